@@ -1,0 +1,1 @@
+"""Typed contracts for clinical data, and all that talks to another system."""

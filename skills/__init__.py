@@ -1,0 +1,1 @@
+"""What agents can do: typed functions, clinical arithmetic and its cited tables."""
