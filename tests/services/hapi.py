@@ -1,9 +1,11 @@
 """HAPI's FHIR server, FHIR validator and HL7 v2 peers, built from `tests/hapi` and run as child processes."""
 
 import contextlib
+import json
 import shutil
 import subprocess
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -34,6 +36,71 @@ def hapi_url(hapi_build, tmp_path_factory):
         yield base_url
 
 
+@pytest.fixture(scope="session")
+def validate_with_hapi(hapi_build, tmp_path_factory):
+    """A function from JSON resources to their errors, each with `line` (from 1), `location` and `message`.
+
+    It knows base R4 only: no US Core, LOINC or SNOMED CT. Each call starts a JVM, so pass many resources at once.
+    """
+
+    def validate(resources: list[bytes]) -> list[dict]:
+        file = tmp_path_factory.mktemp("hapi") / "resources.ndjson"
+        # Unlike parsing and dumping, this leaves decimals and duplicate keys for the validator to see.
+        file.write_bytes(b"".join(b" ".join(resource.splitlines()) + b"\n" for resource in resources))
+        return [json.loads(line) for line in _run("validate", file)]
+
+    return validate
+
+
+@pytest.fixture(scope="session")
+def hapi_v2_send(hapi_build, tmp_path_factory):
+    """A function that sends UTF-8 messages to a loopback port and returns MSA-1 and MSA-2 of each ACK.
+
+    HAPI parses and re-encodes what it sends, so it cannot send an invalid message.
+    """
+
+    def send(port: int, messages: list[bytes]) -> list[tuple[str, str]]:
+        if any(b"\n" in message for message in messages):
+            raise ValueError("a message holds LF; end its segments with CR alone")
+        file = tmp_path_factory.mktemp("hapi") / "messages.hl7"
+        file.write_bytes(b"".join(message + b"\n" for message in messages))
+        return _pairs(_run("v2-send", str(port), file))
+
+    return send
+
+
+@dataclass(frozen=True)
+class V2Server:
+    port: int
+    stdout: Path
+
+    def accepted(self) -> list[tuple[str, str]]:
+        """The structure and control id of every message accepted so far."""
+        _address, *lines, _unfinished = self.stdout.read_bytes().split(b"\n")
+        return _pairs(lines)
+
+
+@pytest.fixture
+def hapi_v2_server(hapi_build, tmp_path_factory):
+    """HAPI's MLLP server, new for each test. It checks v2.5.1 only, and accepts other versions unchecked."""
+    stdout = tmp_path_factory.mktemp("hapi") / "stdout"
+    with _serving("v2-listen", stdout) as address:
+        yield V2Server(port=int(address.rpartition(":")[2]), stdout=stdout)
+
+
+def _pairs(lines):
+    return [tuple(line.decode().split("\t", 1)) for line in lines]
+
+
+def _run(command, *arguments):
+    result = subprocess.run([RUN, command, *arguments], capture_output=True)
+    lines = result.stdout.splitlines()
+    if result.returncode:
+        reason = result.stderr.decode(errors="replace")
+        pytest.fail(f"HAPI's {command} failed after {len(lines)} results:\n{reason}", pytrace=False)
+    return lines
+
+
 @contextlib.contextmanager
 def _serving(command, stdout: Path):
     """Run a server on a port of its own choosing, and give the address it prints once it answers."""
@@ -48,5 +115,9 @@ def _serving(command, stdout: Path):
             time.sleep(0.1)
         yield stdout.read_text("utf-8").splitlines()[0]
     finally:
-        process.kill()  # It holds nothing worth saving.
-        process.wait()
+        process.terminate()
+        try:
+            process.wait(timeout=10)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
