@@ -1,0 +1,1 @@
+"""The demo: synthetic patients, and a practice EHR to hold them."""

@@ -1,0 +1,81 @@
+"""The Synthea patients that ship with Chartgate, and how they get into a FHIR server."""
+
+import gzip
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.resources import files
+
+import httpx
+import msgspec
+
+from fhir_mapping.errors import ChartgateError
+from fhir_mapping.exact_json import Json, decode, encode
+
+FIXTURE_SUFFIX = ".json.gz"
+FHIR_HEADERS = {"Accept": "application/fhir+json", "Content-Type": "application/fhir+json"}
+# A HAPI server that has just started can be slow over its first large transaction.
+TIMEOUT = httpx.Timeout(300, connect=5)
+
+
+@dataclass(frozen=True)
+class DemoPatient:
+    fixture: str
+    resource: Json
+
+
+def seed(base_url: str) -> list[DemoPatient]:
+    """Load each patient in one transaction. The ids are the fixtures' own, so seeding again changes nothing."""
+    patients = []
+    with httpx.Client(headers=FHIR_HEADERS, timeout=TIMEOUT, trust_env=False) as client:
+        for fixture, entries in _fixtures():
+            _send(client, base_url, fixture, _transaction(entries))
+            patients.append(DemoPatient(fixture, _patient(entries)))
+    return patients
+
+
+def _fixtures() -> Iterator[tuple[str, list[Json]]]:
+    for file in sorted(files("chartgate_synthea").iterdir(), key=lambda file: file.name):
+        if file.name.endswith(FIXTURE_SUFFIX):
+            yield file.name.removesuffix(FIXTURE_SUFFIX), decode(gzip.decompress(file.read_bytes()))["entry"]
+
+
+def _patient(entries: list[Json]) -> Json:
+    patient: Json = next(entry["resource"] for entry in entries if entry["resource"]["resourceType"] == "Patient")
+    return patient
+
+
+def _transaction(entries: list[Json]) -> Json:
+    puts = [entry | {"request": _put(entry["resource"])} for entry in entries]
+    return {"resourceType": "Bundle", "type": "transaction", "entry": puts}
+
+
+def _put(resource: Json) -> Json:
+    return {"method": "PUT", "url": f"{resource['resourceType']}/{resource['id']}"}
+
+
+def _send(client: httpx.Client, base_url: str, fixture: str, transaction: Json) -> None:
+    where = f"loading {fixture} into {base_url}"
+    try:
+        response = client.post(base_url, content=encode(transaction))
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise ChartgateError(where, f"no answer: {error}", "check the URL and that the server is running") from error
+    answer = _resource_in(response)
+    if not response.is_success:
+        raise ChartgateError(where, f"HTTP {response.status_code}: {_reasons(answer) or response.reason_phrase}")
+    if answer.get("type") != "transaction-response":
+        raise ChartgateError(where, "the answer is not a FHIR transaction response", "give the server's FHIR base URL")
+
+
+def _resource_in(response: httpx.Response) -> Json:
+    try:
+        body = decode(response.content)
+    except msgspec.DecodeError:
+        return {}
+    return body if isinstance(body, dict) else {}
+
+
+def _reasons(outcome: Json) -> str:
+    return "; ".join(
+        issue.get("diagnostics") or issue.get("details", {}).get("text") or issue.get("code", "")
+        for issue in outcome.get("issue", ())
+    )
