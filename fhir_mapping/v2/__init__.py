@@ -1,0 +1,31 @@
+"""HL7 v2 messages in, changes to FHIR resources and acknowledgements out. Start reading at `conversion.py`."""
+
+from fhir_mapping.v2.changes import Change
+from fhir_mapping.v2.conversion import Conversion, PatientPart, convert
+from fhir_mapping.v2.problems import MessageError, Notice
+from fhir_mapping.v2.resources.patients import Identity
+from fhir_mapping.v2.settings import FieldRule, SenderSettings
+from fhir_mapping.v2.wire.acknowledgements import acknowledge
+from fhir_mapping.v2.wire.header import Header, read_header
+from fhir_mapping.v2.wire.reader import MAX_MESSAGE_BYTES, Message, Segment, read
+from fhir_mapping.v2.wire.splitter import split_messages
+
+__all__ = [
+    "MAX_MESSAGE_BYTES",
+    "Change",
+    "Conversion",
+    "FieldRule",
+    "Header",
+    "Identity",
+    "Message",
+    "MessageError",
+    "Notice",
+    "PatientPart",
+    "Segment",
+    "SenderSettings",
+    "acknowledge",
+    "convert",
+    "read",
+    "read_header",
+    "split_messages",
+]

@@ -1,0 +1,92 @@
+"""Messages update resources rather than state them, so a conversion yields changes to apply to what is stored.
+
+A patch maps paths to values, and None deletes. A path is an element (`birthDate`), a nested one (`period.end`), the
+only item of a list (`reaction.0.severity`), or one field's share of a list (`telecom[PID-13]`).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any
+
+from fhir_mapping.exact_json import Json
+
+Patch = dict[str, Any]
+Update = Callable[[Json, Patch], Json | None]
+
+
+def resource_id(*key: str) -> str:
+    return "v2-" + blake2b("\x1f".join(key).encode(), digest_size=16).hexdigest()
+
+
+def patched(stored: Json, patch: Patch) -> Json:
+    """A copy with the patch applied. Whatever the patch does not name is kept."""
+    resource = stored.copy()
+    for path, value in patch.items():
+        if value is not None and path.isalpha():
+            resource[path] = value
+        else:
+            _put(resource, path, value)
+    return resource
+
+
+def filled(stored: Json, patch: Patch) -> Json:
+    """A copy with only the elements added that it lacks."""
+    return patched({}, patch) | stored
+
+
+def patched_if_stored(stored: Json, patch: Patch) -> Json | None:
+    return patched(stored, patch) if stored else None
+
+
+def _put(parent: Json, path: str, value: Any) -> None:
+    """Set one path, copying what it passes through and leaving no empty element behind."""
+    name, _, rest = path.partition(".")
+    if "[" in name:
+        name, _, field = path[:-1].partition("[")
+        value = _with_share(parent.get(name, []), field, value or [])
+    elif rest == "0":
+        value = None if value is None else [value]
+    elif rest.startswith("0."):
+        first, *others = parent.get(name) or [{}]
+        _put(first := dict(first), rest[2:], value)
+        value = [first, *others] if first else others
+    elif rest:
+        _put(child := dict(parent.get(name, ())), rest, value)
+        value = child or None
+    if value is None or value == []:
+        parent.pop(name, None)
+    else:
+        parent[name] = value
+
+
+def _with_share(items: list[Json], field: str, share: list[Json]) -> list[Json]:
+    """Several fields feed one list. Each item's element id names its field, so that an update replaces just those."""
+    prefix = field + "."
+    tagged = [{"id": f"{prefix}{number}", **item} for number, item in enumerate(share, 1)]
+    for position, item in enumerate(items):
+        if item.get("id", "").startswith(prefix):
+            later = [other for other in items[position:] if not other.get("id", "").startswith(prefix)]
+            return items[:position] + tagged + later
+    return items + tagged
+
+
+@dataclass(slots=True)
+class Change:
+    type: str
+    id: str
+    as_of: str
+    """When the sender knew this, in UTC and sortable. Empty makes no claim about order."""
+    patch: Patch
+    defaults: Json
+    """Elements to supply when neither the patch nor the stored resource has them."""
+    update: Update = patched
+    line: int = 0
+    """The position in the message of the segment that this came from."""
+
+    def apply(self, previous: Json | None) -> Json | None:
+        """The whole new resource, or None if there is nothing to write. It may share parts with `previous`."""
+        resource = self.update(previous or {}, self.patch)
+        if resource is None:
+            return None
+        return {"resourceType": self.type, "id": self.id, **self.defaults, **resource}

@@ -1,0 +1,86 @@
+"""The rule tables that map a segment's fields to a resource's elements."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from fhir_mapping.v2.changes import Patch
+from fhir_mapping.v2.context import Context
+from fhir_mapping.v2.datatypes.text import text
+from fhir_mapping.v2.problems import Notice, OddValue
+from fhir_mapping.v2.wire.escapes import unescape
+from fhir_mapping.v2.wire.reader import NULL, Segment
+
+Converter = Callable[[str, Context], Any]
+ORIGINAL_TEXT = "urn:chartgate:v2:original-text"
+
+
+class Rule(NamedTuple):
+    field: str
+    """Such as `PID-5`, or `ORC-7.4` for one component."""
+    path: str
+    """Where the value goes, as a patch path. `telecom[]` is this field's share of a list that others feed too."""
+    convert: Converter
+    repeats: bool = False
+
+
+class Table:
+    """The rules for one segment. Where two name the same path, the later one wins if its field is filled."""
+
+    def __init__(self, *rules: Rule) -> None:
+        self._steps = [_compiled(rule) for rule in rules]
+        self._fields = sum({1 << number for number, _, _ in self._steps})
+
+    def read(self, segment: Segment | None, context: Context) -> Patch:
+        """An empty field says nothing, `""` deletes, and an odd value is kept as text and reported."""
+        patch: Patch = {}
+        if segment is None:
+            return patch
+        segment.fields_read |= self._fields
+        fields = segment.fields
+        count = len(fields)
+        for number, path, convert in self._steps:
+            if number < count and (raw := fields[number]):
+                try:
+                    if raw == NULL:
+                        patch[path] = None
+                    elif (value := convert(raw, context)) is not None:
+                        patch[path] = value
+                    if "~" in raw and type(convert) is not _EachRepeat and convert is not text:
+                        raise OddValue("only the first repeat is mapped")
+                except OddValue as odd:
+                    keep_as_text(patch, segment, number, str(odd), context)
+        return patch
+
+
+def keep_as_text(patch: Patch, segment: Segment, number: int, reason: str, context: Context) -> None:
+    context.notices.append(Notice("value", segment.where(number), reason))
+    if original := unescape(segment.field(number)).strip():
+        patch[f"extension[{segment.name}-{number}]"] = [{"url": ORIGINAL_TEXT, "valueString": original}]
+
+
+def _compiled(rule: Rule) -> tuple[int, str, Converter]:
+    field, _, component = rule.field.partition(".")
+    convert = _one_component(int(component), rule.convert) if component else rule.convert
+    if rule.repeats or rule.path.endswith("[]"):
+        convert = _EachRepeat(convert)
+    return int(field[4:]), rule.path.replace("[]", f"[{rule.field.replace('.', '-')}]"), convert
+
+
+@dataclass(slots=True)
+class _EachRepeat:
+    convert: Converter
+
+    def __call__(self, raw: str, context: Context) -> list[Any] | None:
+        convert = self.convert
+        if "~" not in raw:
+            return None if (value := convert(raw, context)) is None else [value]
+        return [value for repeat in raw.split("~") if (value := convert(repeat, context)) is not None] or None
+
+
+def _one_component(number: int, convert: Converter) -> Converter:
+    def convert_component(raw: str, context: Context) -> Any:
+        component = "".join(raw.partition("~")[0].split("^")[number - 1 : number])
+        return convert(component.replace("&", "^"), context) if component not in ("", NULL) else None
+
+    return convert_component

@@ -1,0 +1,1 @@
+"""HL7 v2 as bytes: files, character sets, delimiters, segments and acknowledgements."""
