@@ -89,6 +89,7 @@ def test_a_created_resource_is_at_its_location_and_a_repeat_is_a_second_copy(ehr
         ({"colour": "red"}, "colour"),
         ({"date": "yesterday"}, "date"),
         ({"subject": 5}, "subject"),
+        ({"contained": [{"resourceType": "Unheard"}]}, "unknown type"),
         ({"subject": {"reference": "Patient/nobody"}}, "Patient/nobody"),
         ({"context": {"encounter": [{"reference": "Encounter/never"}]}}, "Encounter/never"),
         ({"resourceType": "Patient"}, "not a resource of that type"),

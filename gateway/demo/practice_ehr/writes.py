@@ -73,3 +73,6 @@ def _check_against_model(resource: Json) -> None:
     except ValidationError as error:
         problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
         raise Refusal(resource["resourceType"], "; ".join(problems)) from error
+    except KeyError as error:
+        # This is how fhir.resources fails to find the model of a nested resource.
+        raise Refusal(resource["resourceType"], "contains a resource of an unknown type") from error
