@@ -10,7 +10,7 @@ from fhir_mapping.exact_json import Json
 from fhir_mapping.v2.changes import Change
 from fhir_mapping.v2.context import Context
 from fhir_mapping.v2.datatypes.times import moment, zone_of
-from fhir_mapping.v2.groups import by_patient, grouped
+from fhir_mapping.v2.groups import by_attendee, by_patient, grouped
 from fhir_mapping.v2.message_types import MESSAGE_TYPES, MessageType, PriorAction
 from fhir_mapping.v2.problems import REQUIRED_FIELD_MISSING, SEGMENT_SEQUENCE_ERROR, MessageError, Notice
 from fhir_mapping.v2.resources.encounters import encounter_id, visit_number
@@ -114,7 +114,7 @@ def _patient_parts(
     as_of = moment(recorded, context.zone).utc or sent.utc
     occurrences: dict[tuple[str, ...], int] = {}
     parts = []
-    for segments in _patient_segments(message.segments):
+    for segments in _patient_segments(message.segments, kind):
         group = grouped(segments, kind.specimen_first)
         identity = identify(group.all("PID")[0], context)
         patient_id = patient_ids.get(identity.default_id, identity.default_id)
@@ -124,7 +124,9 @@ def _patient_parts(
     return parts
 
 
-def _patient_segments(segments: list[Segment]) -> list[list[Segment]]:
+def _patient_segments(segments: list[Segment], kind: MessageType) -> list[list[Segment]]:
+    if kind.scheduling:
+        return by_attendee(segments)
     groups = by_patient(segments)
     if not groups:
         raise MessageError("PID", "the message has no PID segment", code=SEGMENT_SEQUENCE_ERROR)

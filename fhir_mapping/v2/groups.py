@@ -1,12 +1,32 @@
 """Which segments belong together. A segment that nothing here knows never ends a group."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, field
 
-from fhir_mapping.v2.wire.reader import Segment
+from fhir_mapping.v2.wire.reader import Segment, check_size
 
 _ORDER_DETAILS = frozenset({"TQ1", "RXO", "RXE", "RXD", "RXA", "RXR", "RXC"})
+_SCHEDULED_RESOURCES = frozenset({"RGS", "AIS", "AIG", "AIL", "AIP"})
 _TAKES_NOTES = frozenset(
-    {"PID", "PV1", "ORC", "OBR", "OBX", "SPM", "RXO", "RXE", "RXD", "RXA", "SCH", "IAM", "AIS", "AIG", "AIL", "AIP"}
+    {
+        "PID",
+        "PV1",
+        "ORC",
+        "OBR",
+        "OBX",
+        "SPM",
+        "RXO",
+        "RXE",
+        "RXD",
+        "RXA",
+        "TXA",
+        "SCH",
+        "IAM",
+        "AIS",
+        "AIG",
+        "AIL",
+        "AIP",
+    }
 )
 
 
@@ -41,6 +61,18 @@ class Order(Group):
 
     specimens: list[SpecimenGroup] = field(default_factory=list)
 
+    def below(self, segment: Segment, name: str) -> Segment | None:
+        """The first segment of this name after the given one."""
+        candidates = self.all(name)
+        position = bisect_right(candidates, segment.line, key=lambda candidate: candidate.line)
+        return candidates[position] if position < len(candidates) else None
+
+    def governing(self, name: str) -> list[Segment]:
+        """Timing, routes and components are sent for the request and again for the pharmacy's encoding, which wins."""
+        rxe, event = self.first("RXE"), self.first("RXD") or self.first("RXA")
+        before_event = [each for each in self.all(name) if not event or each.line < event.line]
+        return [each for each in before_event if rxe and each.line >= rxe.line] or before_event
+
 
 @dataclass(slots=True)
 class PatientGroup(Group):
@@ -58,6 +90,18 @@ def by_patient(segments: list[Segment]) -> list[list[Segment]]:
     if len(starts) == 1:
         return [segments]
     return [segments[start:end] for start, end in zip(starts, [*starts[1:], None], strict=False)]
+
+
+def by_attendee(segments: list[Segment]) -> list[list[Segment]]:
+    """In a scheduling message all patients share what stands above the first of them, and the resources below."""
+    resources_start = next((each.line for each in segments if each.name in _SCHEDULED_RESOURCES), len(segments))
+    starts = [each.line for each in segments if each.name == "PID"]
+    if len(starts) < 2 or starts[-1] > resources_start:
+        return by_patient(segments)
+    shared_above, shared_below = segments[: starts[0]], segments[resources_start:]
+    # Each patient gets a copy of what is shared, so the limit on size applies to the copies together.
+    check_size(len(starts) * sum(len(field) + 100 for each in shared_above + shared_below for field in each.fields))
+    return [shared_above + own + shared_below for own in by_patient(segments[:resources_start])]
 
 
 def grouped(segments: list[Segment], specimen_first: bool) -> PatientGroup:

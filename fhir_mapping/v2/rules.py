@@ -1,7 +1,6 @@
 """The rule tables that map a segment's fields to a resource's elements."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from fhir_mapping.v2.changes import Patch
@@ -22,6 +21,8 @@ class Rule(NamedTuple):
     """Where the value goes, as a patch path. `telecom[]` is this field's share of a list that others feed too."""
     convert: Converter
     repeats: bool = False
+    whole: bool = False
+    """Whether the converter makes one value of all the repeats, as `text` does."""
 
 
 class Table:
@@ -29,7 +30,7 @@ class Table:
 
     def __init__(self, *rules: Rule) -> None:
         self._steps = [_compiled(rule) for rule in rules]
-        self._fields = sum({1 << number for number, _, _ in self._steps})
+        self._fields = sum({1 << number for number, *_ in self._steps})
 
     def read(self, segment: Segment | None, context: Context) -> Patch:
         """An empty field says nothing, `""` deletes, and an odd value is kept as text and reported."""
@@ -39,14 +40,14 @@ class Table:
         segment.fields_read |= self._fields
         fields = segment.fields
         count = len(fields)
-        for number, path, convert in self._steps:
+        for number, path, convert, takes_repeats in self._steps:
             if number < count and (raw := fields[number]):
                 try:
                     if raw == NULL:
                         patch[path] = None
                     elif (value := convert(raw, context)) is not None:
                         patch[path] = value
-                    if "~" in raw and type(convert) is not _EachRepeat and convert is not text:
+                    if not takes_repeats and "~" in raw:
                         raise OddValue("only the first repeat is mapped")
                 except OddValue as odd:
                     keep_as_text(patch, segment, number, str(odd), context)
@@ -59,23 +60,21 @@ def keep_as_text(patch: Patch, segment: Segment, number: int, reason: str, conte
         patch[f"extension[{segment.name}-{number}]"] = [{"url": ORIGINAL_TEXT, "valueString": original}]
 
 
-def _compiled(rule: Rule) -> tuple[int, str, Converter]:
+def _compiled(rule: Rule) -> tuple[int, str, Converter, bool]:
     field, _, component = rule.field.partition(".")
     convert = _one_component(int(component), rule.convert) if component else rule.convert
-    if rule.repeats or rule.path.endswith("[]"):
-        convert = _EachRepeat(convert)
-    return int(field[4:]), rule.path.replace("[]", f"[{rule.field.replace('.', '-')}]"), convert
+    repeats = rule.repeats or rule.path.endswith("[]")
+    path = rule.path.replace("[]", f"[{rule.field.replace('.', '-')}]")
+    return int(field[4:]), path, _each_repeat(convert) if repeats else convert, repeats or rule.whole or convert is text
 
 
-@dataclass(slots=True)
-class _EachRepeat:
-    convert: Converter
-
-    def __call__(self, raw: str, context: Context) -> list[Any] | None:
-        convert = self.convert
+def _each_repeat(convert: Converter) -> Converter:
+    def convert_each(raw: str, context: Context) -> list[Any] | None:
         if "~" not in raw:
             return None if (value := convert(raw, context)) is None else [value]
         return [value for repeat in raw.split("~") if (value := convert(repeat, context)) is not None] or None
+
+    return convert_each
 
 
 def _one_component(number: int, convert: Converter) -> Converter:

@@ -8,6 +8,7 @@ from fhir_mapping.v2.context import Context
 from fhir_mapping.v2.datatypes.text import prose
 from fhir_mapping.v2.datatypes.times import Moment
 from fhir_mapping.v2.groups import PatientGroup
+from fhir_mapping.v2.problems import Notice
 from fhir_mapping.v2.wire.reader import Segment
 
 
@@ -55,6 +56,9 @@ class Scope:
             self.changes[id] = Change(kind, id, as_of, patch, defaults, update, source.line)
         return {"reference": f"{kind}/{id}"}
 
+    def report(self, segment: Segment, field: int, detail: str) -> None:
+        self.context.notices.append(Notice("value", segment.where(field), detail))
+
     def subject(self) -> Json:
         return {"reference": f"Patient/{self.patient_id}"}
 
@@ -71,4 +75,4 @@ class Scope:
 
     def annotations(self, *segments: Segment | None) -> Patch:
         notes = self.notes(*segments)
-        return {"note": [{"text": words} for words in notes]} if notes else {}
+        return {"note[NTE-3]": [{"text": words} for words in notes]} if notes else {}

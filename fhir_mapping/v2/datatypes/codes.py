@@ -91,10 +91,10 @@ def loinc_of(found: Json) -> str:
     return ""
 
 
-def label(raw: str, _: Context) -> str | None:
-    """The words of a CWE, for an element that is plain text."""
-    code, display = components(raw, 2)
-    return display or code or None
+def key_of(raw: str) -> str:
+    """A CWE as part of a resource's key: its code, else its alternate code, else its words."""
+    code, words, _, alternate, alternate_words, *_rest, original = components(raw, 9)
+    return code or alternate or words or alternate_words or original
 
 
 def standard(system: str, code: str) -> Json:

@@ -125,7 +125,7 @@ def named(raw: str, _: Context) -> Json | None:
 
 
 def inside(
-    name: str, convert: Callable[[str, Context], Json | None], beside: Callable[[], Json] = dict
+    name: str, convert: Callable[[str, Context], object], beside: Callable[[], Json] = dict
 ) -> Callable[[str, Context], Json | None]:
     """Wraps a value in the element that holds it, as a participant holds its individual beside its type."""
 

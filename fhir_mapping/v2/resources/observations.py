@@ -6,7 +6,7 @@ from fhir_mapping.exact_json import Json
 from fhir_mapping.v2.changes import Patch, patched
 from fhir_mapping.v2.context import Context
 from fhir_mapping.v2.datatypes.attachments import encapsulated, pointer
-from fhir_mapping.v2.datatypes.codes import concept, from_table, loinc_of, standard, test_code, unchanged
+from fhir_mapping.v2.datatypes.codes import concept, from_table, key_of, loinc_of, standard, test_code, unchanged
 from fhir_mapping.v2.datatypes.identifiers import entity_id
 from fhir_mapping.v2.datatypes.numbers import reference_range
 from fhir_mapping.v2.datatypes.observed_values import TEXT_TYPES, VALUE_CONVERTERS, with_unit
@@ -39,6 +39,7 @@ VITAL_SIGNS = frozenset(
     """85353-1 9279-1 8867-4 2708-6 59408-5 8310-5 8331-1 8302-2 8306-3 9843-4 8287-5 29463-7 3141-9 39156-5 85354-9
     55284-4 8480-6 8462-4 8478-0 3150-0 3151-8""".split()  # noqa: SIM905
 )
+_LONGEST_DETAIL = 100
 # What a new value makes obsolete, whether or not the message sends a replacement.
 _PARTS_OF_A_RESULT = ("value", "component", "dataAbsentReason", "interpretation", "note", "derivedFrom", "extension")
 _NEW_RESULT = "dataAbsentReason"
@@ -87,9 +88,9 @@ def map_observation(scope: Scope, obx: Segment, setting: Setting) -> Json:
     context = scope.context
     patch = setting.inherited | OBX_TO_OBSERVATION.read(obx, context)
     code = patch["code"] = patch.get("code") or {"text": "Unnamed observation"}
-    name = obx.value(3) or code.get("text") or code["coding"][-1]["code"]
+    name = obx.value(3) or key_of(obx.field(3))
     if not (loinc := loinc_of(code)):
-        context.notices.append(Notice("code", obx.where(3), name))
+        context.notices.append(Notice("code", obx.where(3), name[:_LONGEST_DETAIL]))
     if category := "vital-signs" if loinc in VITAL_SIGNS else setting.category:
         patch["category"] = [standard("observation-category", category)]
     order_key = setting.order_key or f"{setting.unnumbered_key}@{patch.get('effectiveDateTime') or scope.message_key}"
@@ -108,7 +109,7 @@ def _add_result(scope: Scope, obx: Segment, id: str, patch: Patch, as_of: str) -
     kind, raw = obx.value(2).upper(), obx.field(5)
     unit = unit_of(obx.field(6), context)
     if unit and "code" not in unit:
-        context.notices.append(Notice("unit", obx.where(6), unit["unit"]))
+        context.notices.append(Notice("unit", obx.where(6), unit["unit"][:_LONGEST_DETAIL]))
     if limits := obx.field(7):
         found = reference_range(limits, unit)
         patch["referenceRange"] = [found] if found else None

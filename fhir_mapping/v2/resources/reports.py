@@ -4,14 +4,12 @@ from dataclasses import replace
 
 from fhir_mapping.exact_json import Json
 from fhir_mapping.v2.changes import Patch, patched
-from fhir_mapping.v2.context import Context
-from fhir_mapping.v2.datatypes.codes import concept_from, from_table, test_code, unchanged
-from fhir_mapping.v2.datatypes.identifiers import entity_id, entity_key
+from fhir_mapping.v2.datatypes.codes import concept_from, from_table, key_of, test_code, unchanged
 from fhir_mapping.v2.datatypes.people import practitioner
-from fhir_mapping.v2.datatypes.text import components
 from fhir_mapping.v2.datatypes.times import UNKNOWN, date_time, instant, moment
 from fhir_mapping.v2.groups import Order, SpecimenGroup
 from fhir_mapping.v2.resources.observations import Setting, inherited_links, map_loose_observations, map_observation
+from fhir_mapping.v2.resources.order_numbers import based_on, result_key
 from fhir_mapping.v2.resources.specimens import map_specimen, map_specimen_source, specimen_key
 from fhir_mapping.v2.rules import Rule, Table
 from fhir_mapping.v2.scope import Scope
@@ -42,33 +40,12 @@ OBR_TO_REPORT = Table(
     Rule("OBR-25", "status", from_table(STATUSES)),
     Rule("OBR-32.1", "resultsInterpreter.0", practitioner),
 )
-_PLACER, _FILLER = 2, 3
-_ORDER_NUMBERS = {_PLACER: entity_id("PLAC"), _FILLER: entity_id("FILL")}
-
-
-def _number(order: Order, field: int) -> str:
-    """OBR and ORC both carry the order's numbers, in the same two fields."""
-    in_obr, in_orc = order.field("OBR", field), order.field("ORC", field)
-    return in_obr if entity_key(in_obr) else in_orc
-
-
-def order_numbers(order: Order, context: Context) -> list[Json]:
-    return [found for field, convert in _ORDER_NUMBERS.items() if (found := convert(_number(order, field), context))]
-
-
-def order_key(order: Order, placer_first: bool = False) -> str:
-    """Results go by the filler's number. An order goes by the placer's, since at first it has no other."""
-    for field in (_PLACER, _FILLER) if placer_first else (_FILLER, _PLACER):
-        if key := entity_key(_number(order, field)):
-            return f"{field}:{key}"
-    return ""
 
 
 def map_reports(scope: Scope) -> None:
     """ORU and OUL."""
     for order in scope.group.orders:
         _map_report(scope, order)
-    map_unordered(scope)
 
 
 def _map_report(scope: Scope, order: Order) -> None:
@@ -81,8 +58,8 @@ def _map_report(scope: Scope, order: Order) -> None:
     if obr is None:
         return
     patch = setting.inherited | patch | {"result": results}
-    if numbers := order_numbers(order, scope.context):
-        patch["identifier"] = numbers
+    if requests := patch.get("basedOn"):
+        patch["identifier"] = [request["identifier"] for request in requests]
     if specimens:
         patch["specimen"] = specimens
     if notes := scope.notes(order.first("ORC"), obr):
@@ -100,10 +77,9 @@ def order_setting(scope: Scope, order: Order, category: str = "") -> Setting:
     sampled = order.specimens[0].spm.field(17).partition("&")[0] if order.specimens else ""
     if collected := moment(order.field("OBR", 7), zone).fhir or moment(sampled, zone).fhir:
         inherited["effectiveDateTime"] = collected
-    if numbers := order_numbers(order, scope.context):
-        inherited["basedOn"] = [{"identifier": number} for number in numbers]
-    code, words = components(order.field("OBR", 4), 2)
-    return Setting(order_key(order), issued.utc, inherited, category, unnumbered_key=code or words)
+    if requests := based_on(order, scope.context):
+        inherited["basedOn"] = requests
+    return Setting(result_key(order), issued.utc, inherited, category, unnumbered_key=key_of(order.field("OBR", 4)))
 
 
 def _key_or_time(scope: Scope, setting: Setting) -> str:

@@ -44,8 +44,7 @@ def specimen_key(spm: Segment) -> str:
 
 def map_specimen(scope: Scope, spm: Segment, order_key: str, as_of: str) -> Json:
     patch = SPM_TO_SPECIMEN.read(spm, scope.context)
-    if notes := scope.annotations(spm):
-        patch["note[NTE-3]"] = notes["note"]
+    patch |= scope.annotations(spm)
     key = specimen_key(spm)
     id = scope.id_for("Specimen", key, spm.value(4)) if key else scope.next_id("Specimen", order_key)
     return scope.add("Specimen", id, spm, patch, {"subject": scope.subject()}, as_of=as_of)
