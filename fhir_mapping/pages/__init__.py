@@ -1,0 +1,1 @@
+"""FHIR resources as the lines of pages, and pages as Markdown."""

@@ -1,0 +1,41 @@
+"""Pages and manifests as Markdown, in which text from the record cannot pass for structure."""
+
+import re
+from itertools import pairwise
+
+from fhir_mapping.pages.model import Entry, Line, Manifest, Page
+from fhir_mapping.wording import one_line
+
+_PREFIXES = {"item": "- ", "heading": "## ", "text": "", "quote": "> "}
+# Only what would start a block, a link, a citation or a tag, so that `<0.01` and `mm[Hg]` stay as they are.
+_MARKUP = re.compile(r"^[#>~]|^[-+*=_](?![\w.])|(?<=\])[(:]|<(?=[A-Za-z/!?])|`|\\(?=[^\w\s])")
+_NESTED_LIST = re.compile(r"^(\d+)([.)] )")
+
+
+def markdown(node: Page | Manifest) -> str:
+    body = _page_body(node) if isinstance(node, Page) else [entry_markdown(entry) for entry in node.entries]
+    return "\n".join([f"# {as_text(node.title)}", "", *body]) + "\n"
+
+
+def line_markdown(line: Line) -> str:
+    return _PREFIXES[line.style] + as_text(line.text) + "".join(f" `{cite.reference}`" for cite in line.cites)
+
+
+def entry_markdown(entry: Entry) -> str:
+    target = entry.name + "manifest.md" if entry.name.endswith("/") else entry.name
+    return f"- [{entry.name}]({target}): {as_text(entry.description)}"
+
+
+def as_text(text: str) -> str:
+    return _NESTED_LIST.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", one_line(text)))
+
+
+def _page_body(page: Page) -> list[str]:
+    body = [line_markdown(line) for line in page.lines[:1]]
+    for previous, line in pairwise(page.lines):
+        if line.style != previous.style or line.style in ("text", "heading"):
+            body.append("")
+        body.append(line_markdown(line))
+    if page.continued_in:
+        body += ["", f"Continued in [{page.continued_in}]({page.continued_in})."]
+    return body
