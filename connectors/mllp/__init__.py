@@ -1,0 +1,1 @@
+"""MLLP: HL7 v2 messages, framed on a TCP stream."""

@@ -1,0 +1,6 @@
+"""Every skill that a role may name."""
+
+from skills.escalation import escalate_critical_results
+from skills.result_note import draft_result_note
+
+SKILLS = {skill.name: skill for skill in (escalate_critical_results, draft_result_note)}
