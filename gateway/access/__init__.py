@@ -1,0 +1,1 @@
+"""Who may do what: roles as data, and the one policy that reads them."""

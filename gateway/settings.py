@@ -1,0 +1,132 @@
+"""Settings, from the home's optional `chartgate.toml` and from `CHARTGATE_*` variables, which win."""
+
+import tomllib
+from dataclasses import replace
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    HttpUrl,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from tzlocal import get_localzone_name
+
+from fhir_mapping.errors import ChartgateError
+from fhir_mapping.v2 import Header, SenderSettings
+from gateway.home import Home
+
+
+def _known_zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, OSError):
+        raise ValueError("not an IANA time zone such as America/Chicago") from None
+
+
+def base_url(text: str) -> str:
+    url = HttpUrl(text)
+    if url.username or url.query:
+        raise ValueError("a FHIR base URL has no user name, password or query")
+    return str(url).rstrip("/")
+
+
+Port = Annotated[int, Field(ge=0, le=65535)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class HttpSettings(Section):
+    port: Port = 8000
+
+
+class TlsSettings(Section):
+    certificate: Path | None = None
+    key: Path | None = None
+    trusted: Path | None = None
+    """The authority that must have signed the other side's certificate."""
+
+
+class MllpSettings(Section):
+    host: str = "127.0.0.1"
+    port: Port = 2575
+    processing: Literal["production", "test"] | None = None
+    tls: TlsSettings | None = None
+    allow_plaintext: bool = False
+    acknowledgements: Literal["one", "as-requested"] = "one"
+    idle_seconds: PositiveFloat = 3600
+    max_connections: PositiveInt = 256
+
+    @model_validator(mode="after")
+    def _is_safe(self) -> Self:
+        if self.tls and not self.tls.certificate:
+            raise ValueError("a listener needs tls.certificate")
+        if self.host != "localhost" and not ip_address(self.host).is_loopback:
+            if not self.processing:
+                raise ValueError('a listener open to the network must set processing to "production" or "test"')
+            if not (self.tls or self.allow_plaintext):
+                raise ValueError("a listener open to the network needs tls, or allow_plaintext = true")
+        return self
+
+
+class SourceSettings(Section):
+    url: Annotated[str, AfterValidator(base_url)]
+
+
+class AgentSettings(Section):
+    allow_unconfined: bool = False
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="CHARTGATE_", env_nested_delimiter="__", extra="forbid")
+
+    time_zone: Annotated[str, AfterValidator(_known_zone)] = Field(
+        default_factory=lambda: get_localzone_name() or "UTC"
+    )
+    database_url: SecretStr | None = None
+    http: HttpSettings = HttpSettings()
+    mllp: MllpSettings = MllpSettings()
+    agents: AgentSettings = AgentSettings()
+    sources: dict[str, SourceSettings] = {}
+    senders: dict[str, SenderSettings] = {}
+
+    @classmethod
+    def settings_customise_sources(  # type: ignore[override]
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        **unused: Any,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+    def for_sender(self, header: Header) -> SenderSettings:
+        """The most specific of `APPLICATION@FACILITY`, `APPLICATION`, `@FACILITY` and `*`."""
+        names = (header.sender, header.application, f"@{header.facility}", "*")
+        sender = next((self.senders[name] for name in names if name in self.senders), SenderSettings())
+        return sender if sender.time_zone else replace(sender, time_zone=self.time_zone)
+
+
+def load_settings(home: Home) -> Settings:
+    file = home.settings_file
+    try:
+        return Settings(**tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {})
+    except ValidationError as error:
+        first = error.errors()[0]
+        is_unknown = first["type"] in ("extra_forbidden", "unexpected_keyword_argument")
+        cause = "there is no such setting" if is_unknown else first["msg"].removeprefix("Value error, ")
+        raise ChartgateError(f"{file}, {'.'.join(map(str, first['loc']))}", cause) from None
+    except (OSError, ValueError) as error:
+        raise ChartgateError(str(file), str(error)) from None

@@ -1,0 +1,108 @@
+"""SQLite or PostgreSQL behind one interface. All that differs between them is in this file."""
+
+import fcntl
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any, cast
+
+from sqlalchemy import Engine, Insert, Table, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlmodel import Session
+
+from fhir_mapping.errors import ChartgateError
+from gateway.home import private
+
+# PostgreSQL's codes for a serialisation failure, a deadlock and a key that another writer has just taken.
+_LOST_RACE = {"40001", "40P01", "23505"}
+
+
+class StoreUnavailable(ChartgateError):
+    """The database cannot be reached or written. Nothing of the transaction was kept."""
+
+
+class Database:
+    def __init__(self, file: Path, url: str | None) -> None:
+        self._turnstile = None if url else file.with_suffix(".lock")
+        self.engine = _postgresql(url) if url else _sqlite(file)
+        self._engines = {
+            level: self.engine.execution_options(isolation_level=level) if url else self.engine
+            for level in ("SERIALIZABLE", "REPEATABLE READ", "READ COMMITTED")
+        }
+
+    def snapshot(self) -> Session:
+        return Session(self._engines["REPEATABLE READ"], expire_on_commit=False)
+
+    @contextmanager
+    def writing(self, isolation: str = "SERIALIZABLE") -> Iterator[Session]:
+        """Writers behave as if one at a time: SQLite's take turns, and PostgreSQL fails the loser of a race."""
+        with self._turn(), Session(self._engines[isolation], expire_on_commit=False) as session, session.begin():
+            yield session
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        if self._turnstile is None:
+            yield
+            return
+        # The kernel wakes a waiter at once. SQLite's own waiting sleeps, and lets a bulk load starve a feed.
+        with open(self._turnstile, "ab", buffering=0, opener=private) as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+
+def lost_race(error: BaseException) -> bool:
+    return isinstance(error, DBAPIError) and getattr(error.orig, "sqlstate", None) in _LOST_RACE
+
+
+def unavailable(error: DBAPIError) -> StoreUnavailable:
+    # Only the first line: the driver's details can quote a row.
+    return StoreUnavailable("the database", str(error.orig).partition("\n")[0])
+
+
+@cache
+def upsert(dialect: str, table: Table) -> Insert:
+    statement = import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
+    keys = [column.name for column in table.primary_key]
+    others = {column.name: statement.excluded[column.name] for column in table.c if column.name not in keys}
+    return cast(
+        Insert,
+        statement.on_conflict_do_update(index_elements=keys, set_=others)
+        if others
+        else statement.on_conflict_do_nothing(),
+    )
+
+
+def _sqlite(file: Path) -> Engine:
+    if not file.exists():
+        file.touch(mode=0o600)
+    engine = create_engine(
+        make_url("sqlite://").set(database=str(file)),
+        connect_args={"isolation_level": None, "timeout": 30},
+        hide_parameters=True,
+        max_overflow=-1,
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: Any) -> None:
+        for pragma in ("page_size=8192", "journal_mode=WAL", "synchronous=FULL", "cache_size=-32000"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    # Left to itself the driver begins only at the first write, after the reads that the write relies on.
+    event.listen(engine, "begin", lambda connection: connection.connection.driver_connection.execute("BEGIN"))
+    return engine
+
+
+def _postgresql(url: str) -> Engine:
+    try:
+        if make_url(url).get_backend_name() not in ("postgresql", "postgres"):
+            raise ArgumentError
+        return create_engine(
+            make_url(url).set(drivername="postgresql+psycopg"), hide_parameters=True, pool_pre_ping=True
+        )
+    except ArgumentError:
+        raise ChartgateError("database_url", "not a postgresql:// URL", "leave it out to use SQLite") from None
+    except ImportError:
+        raise ChartgateError("database_url", "the driver is missing", "install the `postgres` extra") from None

@@ -1,0 +1,28 @@
+"""Brings a store to the format that this code reads."""
+
+from pathlib import Path
+
+from sqlalchemy import Connection, inspect, text
+
+from fhir_mapping.errors import ChartgateError
+
+FORMAT = "0001"
+
+
+def stored_format(connection: Connection) -> str | None:
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    return connection.scalar(text("SELECT version_num FROM alembic_version"))  # type: ignore[no-any-return]
+
+
+def migrate(connection: Connection) -> None:
+    # Alembic takes longer to import than most commands take to run.
+    from alembic import command, config
+
+    if connection.dialect.name == "postgresql":
+        connection.execute(text("SELECT pg_advisory_xact_lock(hashtext('chartgate migration'))"))
+    if (found := stored_format(connection) or "") > FORMAT:
+        raise ChartgateError("the database", f"its format {found} is newer than {FORMAT}", "upgrade Chartgate")
+    settings = config.Config(attributes={"connection": connection})
+    settings.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+    command.upgrade(settings, FORMAT)

@@ -1,0 +1,85 @@
+"""Pages that agents and people write. Each change, of text or of status, is a new version."""
+
+import secrets
+from hashlib import sha256
+
+import msgspec
+from sqlmodel import Session, col, select
+
+from gateway.access.policy import Principal
+from gateway.access.roles import Action
+from gateway.store.tables import AuthoredPage, Record, table_of
+from gateway.store.transaction import Transaction
+from skills.contract import Writing
+
+# In these documents a page is open, and unique for its key, until a clinician closes it. Others are logs.
+OPEN_STATUS = {"alerts": "open", "drafts": "draft"}
+
+
+def writing_of(page: AuthoredPage) -> Writing:
+    return msgspec.json.decode(page.content, type=Writing)
+
+
+def find_open(session: Session, chart: str, document: str, key: str) -> AuthoredPage | None:
+    """An empty `chart` finds the pages of no chart, such as an alert about a held message."""
+    if not key or document not in OPEN_STATUS:
+        return None
+    records = select(Record.id).where(Record.chart == chart) if chart else [""]
+    return session.exec(
+        select(AuthoredPage)
+        .where(col(AuthoredPage.record).in_(records), col(AuthoredPage.current))
+        .filter_by(document=document, key=key, status=OPEN_STATUS[document])
+        .order_by(col(AuthoredPage.at).desc())
+    ).first()
+
+
+def append_page(transaction: Transaction, principal: Principal, record: str, writing: Writing, cause: str) -> None:
+    previous = find_open(transaction.session, _chart_of(transaction, record), writing.document, writing.key)
+    if previous is None or writing_of(previous) != writing:
+        status = OPEN_STATUS.get(writing.document, "recorded")
+        _add_version(transaction, principal, "append", record, writing, status, previous, cause)
+
+
+def close_page(transaction: Transaction, principal: Principal, action: Action, page: AuthoredPage, status: str) -> None:
+    _add_version(transaction, principal, action, page.record, writing_of(page), status, page, cause=page.event)
+
+
+def _add_version(
+    transaction: Transaction,
+    principal: Principal,
+    action: Action,
+    record: str,
+    writing: Writing,
+    status: str,
+    previous: AuthoredPage | None,
+    cause: str,
+) -> None:
+    content = msgspec.json.encode(writing)
+    row = {
+        "id": previous.id if previous else secrets.token_hex(6),
+        "number": previous.number + 1 if previous else 1,
+        "record": record,
+        "document": writing.document,
+        "key": writing.key,
+        "priority": writing.priority,
+        "status": status,
+        "current": True,
+        "at": transaction.now,
+        "writer": principal.name,
+        "digest": sha256(content).digest(),
+        "content": content,
+    }
+    transaction.write(
+        *(principal, action, writing.document, [(table_of(AuthoredPage), row)]),
+        record=record,
+        chart=_chart_of(transaction, record),
+        page=str(row["id"]),
+        priority=writing.priority if action == "append" and record else None,
+        cause=cause,
+    )
+    if previous:
+        previous.current = False
+
+
+def _chart_of(transaction: Transaction, record: str) -> str:
+    return transaction.session.get_one(Record, record).chart if record else ""

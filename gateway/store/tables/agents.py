@@ -1,0 +1,49 @@
+"""What agents do and write."""
+
+from sqlalchemy import Index
+from sqlmodel import Field, SQLModel
+
+
+class AuthoredPage(SQLModel, table=True):
+    """One version of a page that an agent or a person wrote. A change of status is a new version too."""
+
+    __tablename__ = "pages"
+    __table_args__ = (
+        Index("pages_by_record", "record", "current", "document"),
+        Index("pages_by_status", "document", "current", "status"),
+    )
+
+    id: str = Field(primary_key=True)
+    number: int = Field(primary_key=True)
+    record: str
+    document: str
+    key: str
+    status: str
+    priority: str
+    current: bool
+    at: str
+    writer: str
+    event: str = Field(index=True)
+    digest: bytes
+    content: bytes
+
+
+class Run(SQLModel, table=True):
+    """One agent's turn on one chart. Celery only delivers its id."""
+
+    __tablename__ = "runs"
+    __table_args__ = (Index("runs_by_urgency", "state", "queue", "rank", "id"),)
+
+    id: str = Field(primary_key=True)
+    role: str
+    record: str
+    cause: str
+    queue: str
+    rank: int
+    created_at: str
+    state: str = "waiting"
+    lease: int = 0
+    failures: int = 0
+    due_at: str = ""
+    """When a waiting run may be delivered, or when a delivery or a lease is taken to be lost."""
+    problem: str = ""

@@ -1,0 +1,38 @@
+"""Traffic with other systems."""
+
+from sqlalchemy import Index
+from sqlmodel import Field, SQLModel
+
+
+class Message(SQLModel, table=True):
+    """An HL7 v2 message, byte for byte."""
+
+    __tablename__ = "messages"
+
+    id: str = Field(primary_key=True)
+    received_at: str
+    sender: str
+    type: str
+    control_id: str
+    state: str
+    problem: str
+    event: str = Field(index=True)
+    digest: bytes = Field(unique=True)
+    content: bytes
+
+
+class Filing(SQLModel, table=True):
+    """The outbox: one approved version of a note on its way to one EHR."""
+
+    __tablename__ = "filings"
+    __table_args__ = (Index("filings_due", "state", "due_at"),)
+
+    note: str = Field(primary_key=True)
+    version: int
+    target: str
+    patient: str
+    state: str = "waiting"
+    attempts: int = 0
+    due_at: str = ""
+    reference: str = ""
+    problem: str = ""

@@ -1,0 +1,130 @@
+"""The one door for writes: each is authorised, signed as an event, and wakes its subscribers in the same commit."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Executable, Result, Table, bindparam, insert, select
+from sqlmodel import Session, SQLModel
+
+from fhir_mapping.times import stamp
+from gateway.access.policy import Principal, authorise
+from gateway.access.roles import ROLES, Action, subscribers
+from gateway.store.database import upsert
+from gateway.store.signing import Signer, cover, fingerprint
+from gateway.store.tables import Document, Event, Run, new_id, table_of
+from skills.contract import PRIORITIES, Priority
+
+Values = dict[str, Any]
+
+_documents = table_of(Document)
+_COUNTERS = select(_documents).where(_documents.c.record.in_(bindparam("records", expanding=True)))
+_INSERTS = {table: insert(table) for table in SQLModel.metadata.sorted_tables}
+
+
+class Transaction:
+    """Rows are gathered and written together, so that a batch costs few statements. A query sees them all."""
+
+    def __init__(self, session: Session, signer: Signer, moment: datetime) -> None:
+        self.moment = moment
+        self.now = stamp(moment)
+        self.woke_agents = False
+        self._session = session
+        self._signer = signer
+        self._inserts: dict[Table, list[Values]] = defaultdict(list)
+        self._upserts: dict[Table, dict[Any, Values]] = defaultdict(dict)
+        self._counters: dict[str, dict[str, int]] = {}
+
+    @property
+    def session(self) -> Session:
+        self.flush()
+        return self._session
+
+    def execute(self, statement: Executable, parameters: Values | list[Values] | None = None) -> Result[Any]:
+        return self.session.connection().execute(statement, parameters)
+
+    def insert(self, table: Table, row: Values) -> None:
+        self._inserts[table].append(row)
+
+    def upsert(self, table: Table, key: object, row: Values) -> None:
+        self._upserts[table][key] = row
+
+    def flush(self) -> None:
+        connection = self._session.connection()
+        for table, rows in self._inserts.items():
+            connection.execute(_INSERTS[table], rows)
+        for table, keyed in self._upserts.items():
+            connection.execute(upsert(connection.dialect.name, table), list(keyed.values()))
+        self._inserts.clear()
+        self._upserts.clear()
+
+    def load_counters(self, records: Collection[str], are_new: bool = False) -> None:
+        unseen = [record for record in records if record not in self._counters]
+        self._counters.update({record: {} for record in unseen})
+        if unseen and not are_new:
+            for counter in self.execute(_COUNTERS, {"records": unseen}):
+                self._counters[counter.record][counter.name] = counter.version
+
+    def write(
+        self,
+        principal: Principal,
+        action: Action,
+        document: str,
+        rows: Sequence[tuple[Table, Values]] = (),
+        *,
+        record: str = "",
+        chart: str = "",
+        page: str = "",
+        priority: Priority | None = None,
+        cause: str = "",
+    ) -> str:
+        """Add `rows` to a document under one event, and return its id. Without a priority it wakes nobody."""
+        authorise(principal, action, chart, document)
+        event = self.note(
+            *(principal, action, record, document, page),
+            version=self._next_version(record, document) if record else 0,
+            priority=priority or "",
+            cause=cause,
+            covers=cover(fingerprint(str(table.name), row) for table, row in rows),
+        )
+        for table, row in rows:
+            row["event"] = event
+            self._inserts[table].append(row)
+        if priority:
+            self._wake(record, document, priority, event)
+        return event
+
+    def note(self, principal: Principal, action: str, record: str, document: str, page: str, **facts: Any) -> str:
+        """Record an event. Called alone, it is for those that change nothing: reads and refusals."""
+        event = {
+            "id": new_id(),
+            "at": self.now,
+            "actor": principal.name,
+            "role": principal.role,
+            "action": action,
+            "record": record,
+            "document": document,
+            "page": page,
+            "version": 0,
+            "priority": "",
+            "cause": "",
+            "covers": cover(()),
+            **facts,
+        }
+        event["signature"] = self._signer.sign(event)
+        self.insert(table_of(Event), event)
+        return str(event["id"])
+
+    def _next_version(self, record: str, document: str) -> int:
+        self.load_counters([record])
+        version = self._counters[record][document] = self._counters[record].get(document, 0) + 1
+        self.upsert(_documents, (record, document), {"record": record, "name": document, "version": version})
+        return version
+
+    def _wake(self, record: str, document: str, priority: Priority, cause: str) -> None:
+        for role in subscribers(document, priority):
+            queue, rank = ROLES[role].queue, PRIORITIES.index(priority)
+            run = Run(id=new_id(), role=role, record=record, cause=cause, queue=queue, rank=rank, created_at=self.now)
+            self.insert(table_of(Run), run.model_dump())
+            self.woke_agents = True

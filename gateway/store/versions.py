@@ -1,0 +1,115 @@
+"""The versions of one source's resources, as one transaction sees them. Nothing is overwritten."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from sqlalchemy import bindparam, case, select, update
+
+from fhir_mapping.outline import Outline
+from fhir_mapping.pages.model import Citation
+from gateway.store.tables import Alias, Version, table_of
+from gateway.store.transaction import Transaction, Values
+
+VERSIONS, _aliases = table_of(Version), table_of(Alias)
+_v = VERSIONS.c
+_HISTORIES = select(
+    *(_v.type, _v.id, _v.number, _v.current, _v.record, _v.as_of, _v.digest),
+    case((_v.current, _v.content)).label("content"),
+).where(_v.source == bindparam("source"), _v.id.in_(bindparam("ids", expanding=True)))
+_RETIRE = (
+    update(VERSIONS)
+    .where(_v.source == bindparam("s"), _v.type == bindparam("t"), _v.id == bindparam("i"), _v.number == bindparam("n"))
+    .values(current=False)
+)
+
+
+@dataclass(slots=True)
+class History:
+    """All that one key has held. `count` is 0 for a key that is new."""
+
+    count: int = 0
+    digests: set[bytes] = field(default_factory=set)
+    number: int = 0
+    record: str = ""
+    as_of: str = ""
+    content: bytes = b""
+
+    def is_newer_than(self, as_of: str) -> bool:
+        return bool(as_of) and as_of < self.as_of
+
+
+class Versions:
+    def __init__(self, transaction: Transaction, source: str) -> None:
+        self.source = source
+        self._transaction = transaction
+        self._loaded: set[str] = set()
+        self._histories: dict[tuple[str, str], History] = defaultdict(History)
+        self._retired: list[Values] = []
+
+    def load(self, ids: Collection[str]) -> None:
+        if not (unseen := [id for id in ids if id not in self._loaded]):
+            return
+        self._loaded.update(unseen)
+        for row in self._transaction.execute(_HISTORIES, {"source": self.source, "ids": unseen}):
+            history = self._histories[row.type, row.id]
+            history.count += 1
+            history.digests.add(row.digest)
+            if row.current:
+                history.number, history.record, history.as_of = row.number, row.record, row.as_of
+                history.content = row.content
+
+    def history(self, type: str, id: str) -> History:
+        if id not in self._loaded:
+            self.load([id])
+        return self._histories[type, id]
+
+    def add(self, outline: Outline, record: str) -> Values | None:
+        """The row of a new version, for an event to cover, or None if there is no change."""
+        history = self.history(outline.type, outline.id)
+        late = history.is_newer_than(outline.as_of)
+        if late and outline.digest in history.digests:
+            return None
+        if (outline.content, record) == (history.content, history.record):
+            return None
+        history.count += 1
+        history.digests.add(outline.digest)
+        if not late:
+            self._make_current(outline, record, history)
+        document, section, label, at = outline.placement
+        return {
+            "id": outline.id,
+            "source": self.source,
+            "type": outline.type,
+            "number": history.count,
+            "record": record,
+            "as_of": outline.as_of or history.as_of,
+            "late": late,
+            "current": not late,
+            "document": document,
+            "section": section,
+            "label": label,
+            "at": at,
+            "encounter": outline.encounter,
+            "digest": outline.digest,
+            "content": outline.content,
+        }
+
+    def retire_superseded(self) -> None:
+        """Call once the rows that `add` gave have been written."""
+        if self._retired:
+            self._transaction.execute(_RETIRE, self._retired)
+            self._retired = []
+
+    def _make_current(self, outline: Outline, record: str, history: History) -> None:
+        if history.number:
+            self._retired.append({"s": self.source, "t": outline.type, "i": outline.id, "n": history.number})
+        history.number, history.record, history.content = history.count, record, outline.content
+        history.as_of = outline.as_of or history.as_of
+        for alias in outline.aliases:
+            row = {"alias": alias, "source": self.source, "type": outline.type, "id": outline.id}
+            self._transaction.upsert(_aliases, tuple(row.values()), row)
+
+
+def citation_of(version: Version) -> Citation:
+    return Citation(version.source, version.type, version.id, version.number)
