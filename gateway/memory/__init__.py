@@ -1,0 +1,1 @@
+"""The tree of pages and manifests, rendered from the store when it is read."""

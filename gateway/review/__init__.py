@@ -1,0 +1,1 @@
+"""What clinicians do with alerts and drafted notes."""

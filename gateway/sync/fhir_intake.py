@@ -1,0 +1,89 @@
+"""Commits FHIR resources in short slices, so that a bulk load never holds up a feed."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import islice
+from typing import TypeVar
+
+from fhir_mapping.errors import ChartgateError
+from fhir_mapping.exact_json import decode
+from fhir_mapping.outline import Outline
+from fhir_mapping.patients import are_different_people, person_of
+from gateway.access.policy import Principal
+from gateway.store.records import record_id
+from gateway.store.store import Store
+from gateway.store.transaction import Transaction
+from gateway.store.versions import History
+from gateway.sync.charting import Charting, Tally
+from gateway.sync.identity import find_referenced_patient, join_by_numbers
+
+SLICE = 500
+_OTHER_SOURCE = "if this file comes from another system, import it with --source NAME"
+
+T = TypeVar("T")
+
+
+def slices(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    remaining = iter(items)
+    return iter(lambda: list(islice(remaining, size)), [])
+
+
+class FhirIntake:
+    """A server speaks for its own ids. Files do not: unrelated ones reuse ids, and old ones are imported again."""
+
+    def __init__(self, store: Store, principal: Principal, source: str, from_files: bool) -> None:
+        self._store = store
+        self._principal = principal
+        self._source = source
+        self._from_files = from_files
+        self._strangers: set[str] = set()
+
+    def commit(self, items: Iterable[Outline | ChartgateError]) -> Iterator[Tally]:
+        """Each slice is prepared before its transaction begins."""
+        for some in slices(items, SLICE):
+            tally = self._store.write(partial(self._chart, [item for item in some if isinstance(item, Outline)]))
+            for item in some:
+                if isinstance(item, ChartgateError):
+                    tally.refuse(item)
+            yield tally
+
+    def _chart(self, outlines: list[Outline], transaction: Transaction) -> Tally:
+        charting, tally = Charting(transaction, self._principal, self._source, is_live=False), Tally()
+        records = {patient: record_id(self._source, patient) for patient in {o.patient for o in outlines} if patient}
+        charting.records.load(records.values())
+        charting.versions.load({outline.id for outline in outlines})
+        for outline in outlines:
+            history = charting.versions.history(outline.type, outline.id)
+            if outline.patient in self._strangers and not outline.person:
+                tally.refused += 1
+            elif self._from_files and (problem := self._objection(outline, history, records.get(outline.patient, ""))):
+                tally.refuse(problem)
+            else:
+                was_imported = self._from_files and outline.digest in history.digests
+                tally.count(not was_imported and self._add(charting, outline))
+        charting.write()
+        return tally
+
+    def _objection(self, outline: Outline, history: History, record: str) -> ChartgateError | None:
+        if not history.count:
+            return None
+        if history.record != record:
+            cause = f"{outline.type}/{outline.id} already belongs to another patient"
+            return ChartgateError(outline.where, cause, _OTHER_SOURCE)
+        is_new_text = outline.digest not in history.digests
+        if is_new_text and outline.person and are_different_people(outline.person, person_of(decode(history.content))):
+            # All else that names this id describes the stranger, not the patient who has the chart.
+            self._strangers.add(outline.patient)
+            cause = f"Patient/{outline.id} is already someone else, so this patient and their resources are refused"
+            return ChartgateError(outline.where, cause, _OTHER_SOURCE)
+        return None
+
+    def _add(self, charting: Charting, outline: Outline) -> bool:
+        record = charting.records.ensure(self._source, outline.patient) if outline.patient else None
+        if not charting.add(outline, record):
+            return False
+        if record and outline.person:
+            join_by_numbers(charting, record, outline.person)
+        elif record:
+            find_referenced_patient(charting, record)
+        return True

@@ -1,0 +1,83 @@
+"""Which records are the same person. A wrong merge is worse than two charts."""
+
+from collections.abc import Collection
+
+from fhir_mapping.errors import ChartgateError
+from fhir_mapping.patients import Person, birth_dates_conflict
+from fhir_mapping.references import conditional
+from fhir_mapping.v2 import Identity
+from gateway.store.records import Number, PatientRecord, Records, record_id
+from gateway.sync.charting import Charting
+
+V2_SOURCE = "hl7v2"
+"""All senders share one source, as they share the hospital's record numbers."""
+
+# A resource may name its patient by a search. Until that finds someone, the search itself has a record.
+_SEARCH = "Patient?identifier="
+
+
+class Held(ChartgateError):
+    """A message that a person must look at before it is charted."""
+
+
+def join_by_numbers(charting: Charting, record: PatientRecord, person: Person) -> None:
+    """Put a FHIR patient into the one other chart that has the same record number, if nothing speaks against it."""
+    records = charting.records
+    _adopt_searches(charting, record, person)
+    numbers = {(system, value): kind for system, value, kind in person.identifiers if kind != "other"}
+    records.load_numbers(numbers)
+    charts = {
+        holder.chart
+        for number, kind in numbers.items()
+        for holder, holder_kind in records.holders(number)
+        # One side at least must vouch that this is a record number, as PID-3 does by its place.
+        if holder_kind != "other" and ("record" in (kind, holder_kind) or holder.source == V2_SOURCE)
+    } - {record.chart}
+    if len(charts) != 1:
+        return
+    chart = charts.pop()
+    ours, theirs = records.in_chart(record.chart), records.in_chart(chart)
+    is_alone = all(member.source == record.source for member in ours)
+    is_other_person = any(birth_dates_conflict(record.birth_date, member.birth_date) for member in theirs)
+    if is_alone and not is_other_person and not shared_fhir_sources(ours, theirs):
+        for member in ours:
+            records.link(charting.principal, member, chart, "number")
+
+
+def shared_fhir_sources(ours: Collection[PatientRecord], theirs: Collection[PatientRecord]) -> set[str]:
+    """Two Patient ids of one FHIR source are two people until that source says otherwise."""
+    return ({record.source for record in ours} & {record.source for record in theirs}) - {V2_SOURCE}
+
+
+def find_referenced_patient(charting: Charting, record: PatientRecord) -> None:
+    if record.patient.startswith(_SEARCH) and record.chart == record.id:
+        system, _, value = record.patient.removeprefix(_SEARCH).partition("|")
+        found = [holder for holder, _ in charting.records.holders((system, value)) if holder.source == record.source]
+        if len(found) == 1:
+            charting.records.link(charting.principal, record, found[0].chart, "number")
+
+
+def _adopt_searches(charting: Charting, record: PatientRecord, person: Person) -> None:
+    searches = [conditional("Patient", identifier._asdict()) for identifier in person.identifiers]
+    ids = [record_id(record.source, search) for search in searches]
+    charting.records.load(ids)
+    for search in filter(None, map(charting.records.get, ids)):
+        find_referenced_patient(charting, search)
+
+
+def records_matching(records: Records, identity: Identity, ignoring: Collection[Number] = ()) -> list[PatientRecord]:
+    """The records that an HL7 v2 patient's numbers lead to, best first. They are all in one chart."""
+    numbers = [number for number in identity.numbers if number not in ignoring]
+    own = records.get(record_id(V2_SOURCE, identity.default_id)) if len(numbers) == len(identity.numbers) else None
+    holders = [holder for number in numbers for holder, kind in records.holders(number) if kind != "other"]
+    matches = [own, *holders] if own else holders
+    if len(charts := sorted({match.chart for match in matches})) > 1:
+        raise Held("PID-3", f"its record numbers match more than one chart: {', '.join(charts)}")
+    return matches
+
+
+def check_birth_date(identity: Identity, matches: list[PatientRecord]) -> None:
+    """Agreeing with any of the chart's records will do, since one source may have had a correction before another."""
+    known = [match.birth_date for match in matches if match.birth_date]
+    if known and all(birth_dates_conflict(identity.birth_date or "", birth_date) for birth_date in known):
+        raise Held("PID-7", f"the birth date is not that of chart {matches[0].chart}, which has this record number")

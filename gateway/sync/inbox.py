@@ -1,0 +1,150 @@
+"""Takes in HL7 v2 messages. A message, the versions that it makes and the runs that it wakes share one commit."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from hashlib import sha256
+from typing import Literal
+
+from sqlalchemy import bindparam, select, update
+
+from fhir_mapping.errors import ChartgateError
+from fhir_mapping.v2 import Conversion, Header, MessageError, SenderSettings, convert, read_header
+from fhir_mapping.wording import clip, one_line
+from gateway.access.policy import Principal, Refused
+from gateway.access.roles import Action
+from gateway.logs import fault, log
+from gateway.store.database import StoreUnavailable
+from gateway.store.store import Store
+from gateway.store.tables import Message, new_id, table_of
+from gateway.store.transaction import Transaction
+from gateway.sync.charting import Charting, Tally
+from gateway.sync.identity import V2_SOURCE, Held
+from gateway.sync.message_charting import MessagePlan, prefetch
+from gateway.sync.uncharted import raise_uncharted_results
+
+State = Literal["charted", "held", "unmapped", "failed", "corrected"]
+
+_messages = table_of(Message)
+_RESENT = select(_messages.c.digest, _messages.c.id, _messages.c.event, _messages.c.state).where(
+    _messages.c.digest.in_(bindparam("digests", expanding=True))
+)
+
+
+@dataclass(frozen=True)
+class Incoming:
+    """A message, converted before the transaction begins."""
+
+    raw: bytes
+    digest: bytes
+    header: Header
+    settings: SenderSettings
+    conversion: Conversion | MessageError
+    is_replay: bool = False
+    confirmed_chart: str | None = None
+
+
+@dataclass(frozen=True)
+class Receipt:
+    message: str
+    header: Header
+    state: State
+    problem: ChartgateError | None
+    tally: Tally
+
+
+@dataclass
+class _Kept:
+    id: str
+    event: str
+    state: State
+
+
+class Inbox:
+    def __init__(self, store: Store, principal: Principal, is_live: bool) -> None:
+        self._store = store
+        self._principal = principal
+        self._is_live = is_live
+
+    def prepare(self, raw: bytes) -> Incoming:
+        header = read_header(raw)
+        settings = self._store.settings.for_sender(header)
+        conversion: Conversion | MessageError
+        try:
+            conversion = convert(raw, settings)
+        except MessageError as error:
+            conversion = error
+        except Exception as error:  # noqa: BLE001
+            conversion = _our_fault(error)
+        return Incoming(raw, sha256(raw).digest(), header, settings, conversion)
+
+    def commit(self, batch: list[Incoming]) -> list[Receipt]:
+        """A receipt means that the message is durable. One that trips a fault of ours is kept, and costs no other."""
+        try:
+            return self._store.write(partial(self._take_all, batch))
+        except (StoreUnavailable, Refused):
+            raise
+        except Exception as error:  # noqa: BLE001
+            if len(batch) > 1:
+                return [receipt for incoming in batch for receipt in self.commit([incoming])]
+            return self._store.write(partial(self._take_all, [replace(batch[0], conversion=_our_fault(error))]))
+
+    def _take_all(self, batch: list[Incoming], transaction: Transaction) -> list[Receipt]:
+        # Senders reuse control ids, so only the same content is a resend.
+        rows = transaction.execute(_RESENT, {"digests": [incoming.digest for incoming in batch]})
+        kept = {row.digest: _Kept(row.id, row.event, row.state) for row in rows}
+        charting = Charting(transaction, self._principal, V2_SOURCE, self._is_live)
+        prefetch(charting, [each.conversion for each in batch if isinstance(each.conversion, Conversion)])
+        return [self._take(charting, incoming, kept) for incoming in batch]
+
+    def _take(self, charting: Charting, incoming: Incoming, kept: dict[bytes, _Kept]) -> Receipt:
+        earlier, conversion = kept.get(incoming.digest), incoming.conversion
+        if earlier and earlier.state in ("charted", "corrected") and not incoming.is_replay:
+            parts = conversion.patients if isinstance(conversion, Conversion) else []
+            unchanged = Tally(unchanged=sum(len(part.changes) for part in parts))
+            return Receipt(earlier.id, incoming.header, earlier.state, None, unchanged)
+        state, outcome = _plan(charting, incoming)
+        problem = outcome if isinstance(outcome, ChartgateError) else None
+        message = kept[incoming.digest] = self._keep(charting.transaction, incoming, earlier, state, problem)
+        if isinstance(outcome, MessagePlan):
+            return Receipt(message.id, incoming.header, state, None, outcome.carry_out(cause=message.event))
+        if not earlier:
+            raise_uncharted_results(charting, incoming.raw, incoming.settings, message.id, message.event, outcome)
+        return Receipt(message.id, incoming.header, state, problem, Tally())
+
+    def _keep(
+        self, transaction: Transaction, incoming: Incoming, earlier: _Kept | None, state: State, problem: object
+    ) -> _Kept:
+        outcome = {"state": state, "problem": one_line(str(problem or ""))}
+        if earlier:
+            transaction.execute(update(_messages).where(_messages.c.id == earlier.id).values(outcome))
+            return replace(earlier, state=state)
+        header, id = incoming.header, new_id()
+        facts = {"sender": header.sender, "type": header.type, "control_id": header.control_id}
+        row = {
+            "id": id,
+            "received_at": transaction.now,
+            "digest": incoming.digest,
+            "content": incoming.raw,
+            **{name: clip(one_line(text), 200) for name, text in facts.items()},
+            **outcome,
+        }
+        action: Action = "receive" if self._is_live else "load"
+        return _Kept(id, transaction.write(self._principal, action, "messages", [(_messages, row)], page=id), state)
+
+
+def _plan(charting: Charting, incoming: Incoming) -> tuple[State, MessagePlan | ChartgateError]:
+    conversion = incoming.conversion
+    if isinstance(conversion, MessageError):
+        return "failed", conversion
+    if not conversion.supported:
+        return "unmapped", ChartgateError("MSH-9", "no mapping reads this type of message")
+    try:
+        reconvert = partial(convert, incoming.raw, incoming.settings)
+        return "charted", MessagePlan(charting, conversion, reconvert, incoming.confirmed_chart)
+    except Held as held:
+        return "held", held
+
+
+def _our_fault(error: Exception) -> MessageError:
+    log.error("message not converted", fault=fault(error))
+    return MessageError("MSH", f"Chartgate could not chart this message ({fault(error)})", "please report this")
