@@ -1,0 +1,121 @@
+"""The life of a run: waiting, delivered, running, then done or parked. The row is the truth, not the broker."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from functools import partial
+from threading import Event, Thread
+
+from sqlalchemy import func
+from sqlmodel import Session, col, select
+
+from fhir_mapping.errors import ChartgateError
+from fhir_mapping.times import stamp
+from fhir_mapping.wording import one_line
+from gateway.access.policy import Refused
+from gateway.access.roles import QUEUES, ROLES
+from gateway.agents.host import Host
+from gateway.agents.sandbox.launcher import Sandbox
+from gateway.agents.turn import Turn
+from gateway.logs import fault, log
+from gateway.store.database import StoreUnavailable
+from gateway.store.store import Store
+from gateway.store.tables import Run
+from gateway.store.transaction import Transaction
+
+LEASE = timedelta(seconds=10)
+RETRY_AFTER = timedelta(seconds=1)
+MAX_FAILURES = 3
+# Few runs are with the broker at once, so a backlog waits in the database, where the most urgent goes next.
+IN_FLIGHT_PER_QUEUE = 4
+
+_IN_FLIGHT = ("delivered", "running")
+
+
+def take_deliveries(store: Store) -> list[Run]:
+    """Mark as delivered the runs to hand to the broker now: new ones, and those whose worker has gone silent."""
+    with store.database.snapshot() as session:
+        if not _deliverable(session, stamp(store.clock())):
+            return []
+
+    def take(transaction: Transaction) -> list[Run]:
+        runs = _deliverable(transaction.session, transaction.now)
+        for run in runs:
+            run.failures += run.state == "running"
+            run.state = "delivered" if run.failures < MAX_FAILURES else "parked"
+            run.due_at = stamp(transaction.moment + LEASE)
+        return [run for run in runs if run.state == "delivered"]
+
+    return store.write(take)
+
+
+def carry_out(store: Store, sandbox: Sandbox, run_id: str) -> None:
+    """A second delivery of the same run does nothing."""
+    if not (run := store.write(partial(_claim, run_id))):
+        return
+    try:
+        with _lease_kept(store, run):
+            turn = Turn(store, run, run.role)
+            with sandbox.process() as process:
+                Host(turn, process).serve(ROLES[run.role].skills)
+        store.write(partial(_finish, run, turn))
+    except Exception as error:  # noqa: BLE001
+        if isinstance(error, Refused):
+            store.record_refusal(error)
+        log.warning("run failed", run=run.id, role=run.role, fault=fault(error))
+        store.write(partial(_fail, run, str(error) if isinstance(error, ChartgateError) else fault(error)))
+
+
+def _deliverable(session: Session, now: str) -> list[Run]:
+    lost = session.exec(select(Run).where(col(Run.state).in_(_IN_FLIGHT), Run.due_at <= now)).all()
+    counts = select(Run.queue, func.count()).where(col(Run.state).in_(_IN_FLIGHT)).group_by(Run.queue)
+    in_flight = dict(session.exec(counts).all())
+    waiting = select(Run).where(Run.state == "waiting", Run.due_at <= now).order_by(col(Run.rank), col(Run.id))
+    room = {queue: max(IN_FLIGHT_PER_QUEUE - in_flight.get(queue, 0), 0) for queue in QUEUES}
+    return [*lost, *(run for q in QUEUES for run in session.exec(waiting.filter_by(queue=q).limit(room[q])))]
+
+
+def _claim(run_id: str, transaction: Transaction) -> Run | None:
+    run = transaction.session.get(Run, run_id)
+    if run is None or run.state != "delivered":
+        return None
+    run.state, run.lease, run.due_at = "running", run.lease + 1, stamp(transaction.moment + LEASE)
+    return run
+
+
+def _still_leased(run: Run, transaction: Transaction) -> Run | None:
+    stored = transaction.session.get_one(Run, run.id)
+    return stored if (stored.state, stored.lease) == ("running", run.lease) else None
+
+
+@contextmanager
+def _lease_kept(store: Store, run: Run) -> Iterator[None]:
+    ended = Event()
+
+    def extend(transaction: Transaction) -> None:
+        if leased := _still_leased(run, transaction):
+            leased.due_at = stamp(transaction.moment + LEASE)
+
+    def keep() -> None:
+        while not ended.wait(LEASE.total_seconds() / 3):
+            with suppress(StoreUnavailable):
+                store.write(extend)
+
+    Thread(target=keep, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+
+
+def _finish(run: Run, turn: Turn, transaction: Transaction) -> None:
+    if leased := _still_leased(run, transaction):
+        leased.state, leased.due_at = "done" if turn.commit(transaction) else "waiting", ""
+
+
+def _fail(run: Run, problem: str, transaction: Transaction) -> None:
+    if leased := _still_leased(run, transaction):
+        leased.failures += 1
+        leased.state = "waiting" if leased.failures < MAX_FAILURES else "parked"
+        leased.due_at = stamp(transaction.moment + RETRY_AFTER)
+        leased.problem = "\n".join(map(one_line, problem.splitlines()))
