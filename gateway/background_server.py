@@ -21,11 +21,11 @@ def serve_in_background(app: AsgiApp, host: str = "127.0.0.1", port: int = 0) ->
     config = uvicorn.Config(
         app, access_log=False, log_config=None, timeout_graceful_shutdown=SECONDS_TO_FINISH_REQUESTS
     )
-    with _listen(host, port) as listener, _running(uvicorn.Server(config), listener):
+    with listen(host, port) as listener, _running(uvicorn.Server(config), listener):
         yield listener.getsockname()[1]
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+HAPI_PORT ?= 8090
+
+.PHONY: install demo test lint hapi fixtures lock
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt $(wildcard fixtures/synthea/*.gz)
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Chartgate needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+demo: install
+	@$(BIN)/chartgate demo
+
+test: install
+	$(BIN)/python -m pytest
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# A real HAPI FHIR JPA server on loopback. Needs Java 17 and Maven.
+hapi:
+	tests/hapi/run server $(HAPI_PORT)
+
+# Generates the Synthea patients again from their seeds. Needs Java 17 and Maven.
+fixtures:
+	$(PYTHON) fixtures/synthea/generate.py
+
+# Pins the versions that are installed now.
+lock:
+	$(BIN)/pip freeze --exclude-editable > constraints.txt

@@ -1,0 +1,31 @@
+"""The `chartgate` command. Each command imports what it needs when it runs, which keeps `--help` quick."""
+
+import atexit
+import gc
+import sys
+
+import typer
+
+from fhir_mapping.errors import ChartgateError
+from gateway.cli import audit, charts, intake, review, running
+
+app = typer.Typer(
+    help="A gateway between a hospital's EHR and confined clinical agents. Its state lives in $CHARTGATE_HOME.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+for commands in (running.commands, intake.commands, charts.commands, review.commands, audit.commands):
+    app.add_typer(commands)
+
+
+def main() -> None:
+    # Imports and large bundles make millions of objects and little garbage. Looking for it would double the time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    try:
+        app()
+    except ChartgateError as error:
+        sys.exit(f"error: {error}")

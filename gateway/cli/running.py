@@ -1,0 +1,69 @@
+"""Commands that run the gateway."""
+
+import signal
+import sys
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gateway.cli.terminal import notify, open_store
+
+if TYPE_CHECKING:
+    from gateway.serving import Gateway
+
+commands = typer.Typer()
+
+
+@commands.command()
+def demo(
+    exit_after: Annotated[bool, typer.Option("--exit", help="Approve the note as the demo's clinician.")] = False,
+    ehr: Annotated[str | None, typer.Option(help="A test FHIR server to write the patients and the note to.")] = None,
+) -> None:
+    """Play the whole story on synthetic patients, from a lab result to a filed note."""
+    from gateway.demo.story import staged_story
+
+    _stop_on_termination()
+    with staged_story(ehr, tell=lambda line: print(line, flush=True)) as story:
+        note = story.play_to_draft()
+        if exit_after or not (sys.stdin.isatty() and sys.stdout.isatty()):
+            story.approve_and_file(note)
+            return
+        if typer.confirm("\nApprove this note as the demo's clinician?", default=True):
+            story.approve_and_file(note)
+        print(f"\nLook around from another terminal:\n  export CHARTGATE_HOME={story.store.home.path}")
+        print(f"  {sys.argv[0]} read /patients/{note.authored.chart}\n  {sys.argv[0]} notes")
+        _serve_until_stopped(story.gateway, "127.0.0.1")
+
+
+@commands.command()
+def serve(
+    http_port: Annotated[int | None, typer.Option(min=0, max=65535, help="8000 unless set; 0 is any.")] = None,
+    mllp_port: Annotated[int | None, typer.Option(min=0, max=65535, help="2575 unless set; 0 is any.")] = None,
+) -> None:
+    """Take HL7 v2 messages, run the agents and file approved notes."""
+    from gateway.serving import serving
+
+    _stop_on_termination()
+    with open_store() as store:
+        http_port = store.settings.http.port if http_port is None else http_port
+        mllp_port = store.settings.mllp.port if mllp_port is None else mllp_port
+        with serving(store, http_port, mllp_port) as gateway:
+            if not gateway.runs_agents:
+                notify(
+                    "No agent will run, because this host cannot confine one: that takes Linux and libseccomp. "
+                    "Critical results are still raised. To run agents anyway, set agents.allow_unconfined."
+                )
+            _serve_until_stopped(gateway, store.settings.mllp.host)
+
+
+def _stop_on_termination() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def _serve_until_stopped(gateway: "Gateway", mllp_host: str) -> None:
+    with suppress(KeyboardInterrupt):
+        addresses = f"HTTP on http://127.0.0.1:{gateway.http_port} and MLLP on {mllp_host}:{gateway.mllp_port}"
+        print(f"Serving {addresses}. Ctrl-C stops.", flush=True)
+        while True:
+            signal.pause()

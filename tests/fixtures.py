@@ -1,0 +1,100 @@
+import json
+import re
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from gateway.agents.sandbox.launcher import Sandbox
+from gateway.demo.practice_ehr import practice_ehr
+from gateway.home import Home
+from gateway.store.store import Store
+from tests.services.availability import missing
+
+COMMAND = Path(sys.executable).with_name("chartgate")
+
+
+class Clock:
+    def __init__(self):
+        self.now = datetime(2026, 3, 2, 12, tzinfo=UTC)
+
+    def __call__(self):
+        return self.now
+
+    def advance(self, **duration):
+        self.now += timedelta(**duration)
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def home():
+    home = Home.from_environment()
+    home.create()
+    return home
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, monkeypatch):
+    """Runs a test on both databases."""
+    if request.param == "postgresql":
+        monkeypatch.setenv("CHARTGATE_DATABASE_URL", request.getfixturevalue("postgresql_url"))
+    return request.param
+
+
+@pytest.fixture
+def store(database, home, clock):
+    with Store(home, clock) as store:
+        yield store
+
+
+@pytest.fixture(scope="session")
+def sandbox():
+    with closing(Sandbox()) as sandbox:
+        if not sandbox.confines:
+            missing("this host has no seccomp")
+        yield sandbox
+
+
+@pytest.fixture
+def ehr_url():
+    with practice_ehr() as url:
+        yield url
+
+
+class Chartgate:
+    """The installed command, as a user runs it."""
+
+    def __call__(self, *arguments, status=0):
+        result = subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, check=False)
+        assert result.returncode == status, result.stderr
+        assert "Traceback" not in result.stderr
+        return result
+
+    def json(self, *arguments, status=0):
+        return json.loads(self(*arguments, "--json", status=status).stdout)
+
+    @contextmanager
+    def serving(self):
+        command = [COMMAND, "serve", "--http-port", "0", "--mllp-port", "0"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                ports = re.findall(r":(\d+)", process.stdout.readline())
+                assert ports, process.stderr.read()
+                server = SimpleNamespace(process=process, url=f"http://127.0.0.1:{ports[0]}", mllp_port=int(ports[1]))
+                yield server
+            finally:
+                process.terminate()
+            server.log = process.stderr.read()
+
+
+@pytest.fixture
+def chartgate():
+    return Chartgate()
