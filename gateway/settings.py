@@ -22,6 +22,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 from tzlocal import get_localzone_name
 
+from connectors.model.settings import ModelSettings
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.v2 import Header, SenderSettings
 from gateway.home import Home
@@ -99,6 +100,7 @@ class Settings(BaseSettings):
     http: HttpSettings = HttpSettings()
     mllp: MllpSettings = MllpSettings()
     agents: AgentSettings = AgentSettings()
+    model: ModelSettings | None = None
     sources: dict[str, SourceSettings] = {}
     senders: dict[str, SenderSettings] = {}
 
