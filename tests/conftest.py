@@ -3,7 +3,13 @@ import os
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.services.availability", "tests.services.hapi", "tests.services.postgresql", "tests.fixtures"]
+pytest_plugins = [
+    "tests.services.availability",
+    "tests.services.hapi",
+    "tests.services.postgresql",
+    "tests.services.model",
+    "tests.fixtures",
+]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
