@@ -78,6 +78,12 @@ def time_of(resource: Json) -> str:
     return time if isinstance(time, str) else ""
 
 
+def is_deleted(resource: Json) -> bool:
+    """Whether this is the tombstone of a resource that its source has deleted."""
+    tags = resource.get("meta", {}).get("tag")
+    return isinstance(tags, list) and "deleted" in codes({"coding": tags})
+
+
 def _first(resource: Json, fields: tuple[str, ...]) -> Any:
     for field in fields:
         if field in resource:
@@ -96,7 +102,7 @@ def _section(resource: Json, document: str, label: str, at: str) -> str:
     statuses = {resource.get("status")}
     if document in ("problems", "allergies"):
         statuses.update(codes([resource.get("clinicalStatus"), resource.get("verificationStatus")]))
-    if statuses & _RETRACTED_STATUSES:
+    if statuses & _RETRACTED_STATUSES or is_deleted(resource):
         return RETRACTED
     if document in SERIES_DOCUMENTS:
         loinc = codes(resource.get("code"), LOINC)

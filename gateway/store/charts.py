@@ -1,7 +1,7 @@
 """Queries on one chart, which see only the documents that their principal may read."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, func, true
@@ -11,9 +11,11 @@ from sqlmodel import Session, col, select
 from fhir_mapping.exact_json import Json, decode
 from fhir_mapping.pages.model import Citation
 from fhir_mapping.pages.values import Resolve
+from fhir_mapping.placement import SERIES_DOCUMENTS
 from fhir_mapping.references import normalised, target_of
 from gateway.access.policy import Principal
 from gateway.access.roles import ROLES
+from gateway.store.repeats import without_copies, without_echoes
 from gateway.store.tables import Alias, AuthoredPage, Document, Record, Version
 
 
@@ -47,12 +49,12 @@ class ChartReader:
     def sections(self, document: str) -> list[Section]:
         first = func.coalesce(func.min(func.nullif(Version.at, "")), "")
         query = select_columns(col(Version.section), func.count(), first, func.max(Version.at))
-        query = query.where(*self._current(), col(Version.document) == document).group_by(Version.section)
+        query = query.where(*self._shown, col(Version.document) == document).group_by(Version.section)
         return [Section(*row) for row in self.session.connection().execute(query)]
 
     def versions(self, *conditions: Any, limit: int | None = None, offset: int = 0, **columns: str) -> list[Version]:
-        """Current versions, newest first."""
-        query = select(Version).where(*self._current(), *conditions).filter_by(**columns)
+        """Current versions, newest first. What came by two routes is given once."""
+        query = select(Version).where(*self._shown, *conditions).filter_by(**columns)
         query = query.order_by(col(Version.at).desc(), col(Version.id))
         return list(self.session.exec(query.limit(limit).offset(offset)))
 
@@ -62,8 +64,8 @@ class ChartReader:
 
     def current_of(self, citation: Citation) -> Version | None:
         """The present version of a cited resource, unless it has left the chart."""
-        found = self.versions(source=citation.source, type=citation.type, id=citation.id)
-        return found[0] if found else None
+        key = {"source": citation.source, "type": citation.type, "id": citation.id}
+        return next(filter(self._is_in_view, self.session.exec(select(Version).filter_by(**key))), None)
 
     def authored(self, document: str) -> list[AuthoredPage]:
         query = select(AuthoredPage).where(col(AuthoredPage.record).in_(self._record_ids), col(AuthoredPage.current))
@@ -82,14 +84,21 @@ class ChartReader:
             version
             for version in self.session.exec(query)
             if version.current and {(version.type, version.id), ("", version.id)}.intersection(targets)
-            if not version.record
-            or (version.record in self._record_ids and self.principal.may("read", version.document))
+            if not version.record or self._is_in_view(version)
         ]
         return found[0] if len(found) == 1 else None
 
     def _decoded_referent(self, source: str, reference: str) -> Json | None:
         version = self.referent(source, reference)
         return decode(version.content) if version else None
+
+    def _is_in_view(self, version: Version) -> bool:
+        return version.current and version.record in self._record_ids and self.principal.may("read", version.document)
+
+    @cached_property
+    def _shown(self) -> tuple[ColumnElement[bool], ...]:
+        series = [document for document in SERIES_DOCUMENTS if self.principal.may("read", document)]
+        return *self._current(), *without_copies(self.records), *without_echoes(self.session, self.records, series)
 
     def _current(self) -> tuple[ColumnElement[bool], ...]:
         in_chart = col(Version.record).in_(self._record_ids)

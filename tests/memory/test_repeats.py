@@ -1,0 +1,58 @@
+from datetime import timedelta
+
+import pytest
+
+from fhir_mapping.pages.model import Citation
+from gateway.store.directory import find_chart
+from tests.samples import OPERATOR, load, oru, patient, potassium, receive, resources
+
+
+def shown(store, document="labs"):
+    with store.read_chart(OPERATOR, find_chart(store, "1001"), document) as chart:
+        versions = chart.versions(document=document)
+        assert sum(section.size for section in chart.sections(document)) == len(versions)
+        return sorted(version.source for version in versions)
+
+
+def pulled(clock, id="k1", value="4.10", minutes=30, **elements):
+    return potassium(id, value, (clock.now - timedelta(minutes=minutes)).isoformat(), **elements)
+
+
+def order(number):
+    return [{"identifier": {"value": number}}]
+
+
+@pytest.mark.parametrize(
+    ("difference", "sources"),
+    [
+        ({}, ["hl7v2"]),
+        ({"basedOn": order("F1")}, ["hl7v2"]),
+        ({"interpretation": [{"text": "High"}]}, ["files"]),
+        ({"basedOn": order("F2")}, ["files", "hl7v2"]),
+        ({"value": "4.2"}, ["files", "hl7v2"]),
+        ({"minutes": 31}, ["files", "hl7v2"]),
+        ({"valueQuantity": {"value": 4.1, "unit": "mg/dL"}}, ["files", "hl7v2"]),
+        ({"code": {"coding": [{"system": "http://loinc.org", "code": "2828-2"}]}}, ["files", "hl7v2"]),
+    ],
+)
+def test_a_result_by_both_routes_shows_once_if_all_agrees(store, clock, difference, sources):
+    load(store, patient(), pulled(clock, **difference))
+    receive(store, oru(clock.now, "4.1"))
+    assert shown(store) == sources
+    assert len(resources(store, "1001", "Observation")) == 2
+
+
+def test_results_within_one_source_are_never_collapsed(store, clock):
+    load(store, patient(), pulled(clock), pulled(clock, "k2"))
+    assert shown(store) == ["files", "files"]
+    receive(store, oru(clock.now, "4.1"))
+    assert shown(store) == ["files", "hl7v2"]
+
+
+def test_the_same_resource_under_two_sources_shows_once_and_can_still_be_cited(store):
+    load(store, patient(), potassium(), potassium("k2"))
+    load(store, patient(), potassium(), potassium("k2", "5.0"), source="other")
+    assert shown(store) == ["files", "files", "other"]
+    assert shown(store, "demographics") == ["files", "other"]
+    with store.read_chart(OPERATOR, find_chart(store, "1001"), "labs") as chart:
+        assert chart.current_of(Citation("other", "Observation", "k1", 1))
