@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO, Literal, cast
 
 from fhir_mapping.errors import ChartgateError
+from fhir_mapping.v2 import MessageError, split_messages
 
 Kind = Literal["json", "ndjson", "hl7v2"]
 
@@ -76,3 +77,15 @@ def lines(path: Path) -> Iterator[tuple[str, bytes]]:
                 raise UnreadableFile(f"{path}, line {number}", cause)
             if not line.isspace():
                 yield f"{path}, line {number}", line.removeprefix(BOM_UTF8)
+
+
+def messages_in(path: Path) -> Iterator[bytes]:
+    with opened(path) as stream:
+        try:
+            messages = split_messages(stream)
+            yield next(messages)
+            yield from messages
+        except StopIteration:
+            raise UnreadableFile(str(path), "it holds no message") from None
+        except MessageError as error:
+            raise UnreadableFile(str(path), str(error)) from None

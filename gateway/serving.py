@@ -38,7 +38,7 @@ def serving(store: Store, http_port: int, mllp_port: int) -> Iterator[Gateway]:
             stack.enter_context(_repeating(chore.__name__, partial(chore, store), every_seconds=1))
         mllp_port = stack.enter_context(mllp_listener(store, mllp_port))
         # Last, because its health check promises that messages are taken.
-        http_port = stack.enter_context(serve_in_background(create_app(), port=http_port))
+        http_port = stack.enter_context(serve_in_background(create_app(store), port=http_port))
         yield Gateway(http_port, mllp_port, sandbox.confines, runs_agents)
 
 

@@ -2,6 +2,7 @@
 
 import tomllib
 from dataclasses import replace
+from functools import cached_property
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -42,6 +43,13 @@ def base_url(text: str) -> str:
     return str(url).rstrip("/")
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
 Port = Annotated[int, Field(ge=0, le=65535)]
 
 
@@ -74,7 +82,7 @@ class MllpSettings(Section):
     def _is_safe(self) -> Self:
         if self.tls and not self.tls.certificate:
             raise ValueError("a listener needs tls.certificate")
-        if self.host != "localhost" and not ip_address(self.host).is_loopback:
+        if not is_loopback(self.host):
             if not self.processing:
                 raise ValueError('a listener open to the network must set processing to "production" or "test"')
             if not (self.tls or self.allow_plaintext):
@@ -84,6 +92,26 @@ class MllpSettings(Section):
 
 class SourceSettings(Section):
     url: Annotated[str, AfterValidator(base_url)]
+
+
+class DestinationSettings(Section):
+    """A system that takes approved notes over MLLP."""
+
+    host: str
+    port: Port
+    processing: Literal["production", "test"]
+    authority: Annotated[str, Field(min_length=1)]
+    message: Literal["MDM", "ORU"] = "MDM"
+    application: str = ""
+    facility: str = ""
+    tls: TlsSettings | None = None
+    allow_plaintext: bool = False
+
+    @model_validator(mode="after")
+    def _is_safe(self) -> Self:
+        if not (is_loopback(self.host) or self.tls or self.allow_plaintext):
+            raise ValueError("sending over the network needs tls, or allow_plaintext = true")
+        return self
 
 
 class AgentSettings(Section):
@@ -102,6 +130,7 @@ class Settings(BaseSettings):
     agents: AgentSettings = AgentSettings()
     model: ModelSettings | None = None
     sources: dict[str, SourceSettings] = {}
+    destinations: dict[str, DestinationSettings] = {}
     senders: dict[str, SenderSettings] = {}
 
     @classmethod
@@ -117,8 +146,12 @@ class Settings(BaseSettings):
     def for_sender(self, header: Header) -> SenderSettings:
         """The most specific of `APPLICATION@FACILITY`, `APPLICATION`, `@FACILITY` and `*`."""
         names = (header.sender, header.application, f"@{header.facility}", "*")
-        sender = next((self.senders[name] for name in names if name in self.senders), SenderSettings())
-        return sender if sender.time_zone else replace(sender, time_zone=self.time_zone)
+        return next(self._zoned_senders[name] for name in names if name in self._zoned_senders)
+
+    @cached_property
+    def _zoned_senders(self) -> dict[str, SenderSettings]:
+        senders = {"*": SenderSettings(), **self.senders}
+        return {name: replace(each, time_zone=each.time_zone or self.time_zone) for name, each in senders.items()}
 
 
 def load_settings(home: Home) -> Settings:

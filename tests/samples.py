@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sqlmodel import select
 
+from connectors.files import messages_in
 from fhir_mapping.exact_json import decode, encode
 from fhir_mapping.pages.markdown import markdown
 from gateway.access.policy import GATEWAY, Principal
@@ -16,7 +17,7 @@ from gateway.memory.tree import read_path
 from gateway.store.directory import find_chart, list_charts
 from gateway.sync.charting import Tally
 from gateway.sync.exporting import export_chart
-from gateway.sync.importing import Import, messages_in
+from gateway.sync.importing import Import
 from gateway.sync.inbox import Inbox
 
 FIELD_CASES = Path(__file__).parent / "field_cases"
@@ -97,7 +98,7 @@ def field_case(number):
 
 
 def field_case_messages(number):
-    return list(messages_in(field_case(number), refuse=None))
+    return list(messages_in(field_case(number)))
 
 
 def run_agents(store, sandbox):

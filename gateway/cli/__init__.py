@@ -7,7 +7,7 @@ import sys
 import typer
 
 from fhir_mapping.errors import ChartgateError
-from gateway.cli import audit, charts, intake, review, running
+from gateway.cli import audit, charts, hl7v2, intake, messages, review, running, tokens
 
 app = typer.Typer(
     help="A gateway between a hospital's EHR and confined clinical agents. Its state lives in $CHARTGATE_HOME.",
@@ -17,8 +17,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for commands in (running.commands, intake.commands, charts.commands, review.commands, audit.commands):
-    app.add_typer(commands)
+for module in (running, intake, charts, hl7v2, review, messages, tokens, audit):
+    app.add_typer(module.commands)
 
 
 def main() -> None:

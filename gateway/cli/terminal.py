@@ -12,6 +12,7 @@ from fhir_mapping.errors import ChartgateError
 
 if TYPE_CHECKING:
     from gateway.access.policy import Principal
+    from gateway.settings import Settings
     from gateway.store.store import Store
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -23,6 +24,14 @@ def open_store() -> "Store":
     from gateway.store.store import Store
 
     return Store(Home.from_environment())
+
+
+def settings() -> "Settings":
+    """For the commands that need no store, and create no home."""
+    from gateway.home import Home
+    from gateway.settings import load_settings
+
+    return load_settings(Home.from_environment())
 
 
 def operator() -> "Principal":

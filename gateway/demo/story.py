@@ -84,8 +84,8 @@ class Story:
     def _send_result(self) -> None:
         with closing(MllpClient("127.0.0.1", self.gateway.mllp_port)) as laboratory:
             reply = laboratory.send(critical_potassium(self.patient, self.store.clock()))
-        if b"\rMSA|AA|" not in reply:
-            raise ChartgateError("the demo", f"the result was not accepted: {reply!r}")
+        if not reply.is_acceptance:
+            raise ChartgateError("the demo", f"the result was not accepted: {reply.text}")
         self.tell(f"3. The laboratory sent a potassium of 6.8 mmol/L for {person_name(self.patient)}.")
         self.tell("   Chartgate stored it, and only then acknowledged it.")
 

@@ -102,16 +102,16 @@ class Records:
             self._holders.get((system, value), {})[record.id] = kind
 
     def link(
-        self, principal: Principal, record: PatientRecord, chart: str, reason: LinkReason, cause: str = ""
+        self, principal: Principal, records: list[PatientRecord], chart: str, reason: LinkReason, cause: str = ""
     ) -> None:
-        """Move a record to a chart. Its versions stay as they are."""
-        earlier = self._transaction.execute(select(func.count()).where(_links.c.record == record.id)).scalar_one()
-        link = {"record": record.id, "number": earlier + 1, "chart": chart, "reason": reason}
-        self._transaction.write(
-            principal, "link", "links", [(_links, link)], record=record.id, chart=chart, cause=cause
-        )
-        record.chart = chart
-        self._save(record)
+        """Move records to a chart, under one event. Their versions stay as they are."""
+        rows = []
+        for record in records:
+            earlier = self._transaction.execute(select(func.count()).where(_links.c.record == record.id)).scalar_one()
+            rows.append((_links, {"record": record.id, "number": earlier + 1, "chart": chart, "reason": reason}))
+            record.chart = chart
+            self._save(record)
+        self._transaction.write(principal, "link", "links", rows, record=chart, chart=chart, cause=cause)
 
     def _save(self, record: PatientRecord) -> None:
         self._transaction.upsert(_records, record.id, vars(record))

@@ -19,9 +19,9 @@ Row = Mapping[Any, Any]
 _SIGNED_OF_EVENT = itemgetter(
     "id", "at", "actor", "role", "action", "record", "document", "page", "version", "priority", "cause", "covers"
 )
-# The columns that an event vouches for. The others are worked out from these, and `digest` stands for `content`.
+# The columns that an event vouches for. The others are bookkeeping, and `digest` stands for `content`.
 COVERED = {
-    "versions": itemgetter("source", "type", "id", "number", "record", "as_of", "late", "digest"),
+    "versions": itemgetter("source", "type", "id", "number", "record", "late", "digest"),
     "pages": itemgetter("id", "number", "record", "document", "key", "status", "priority", "at", "writer", "digest"),
     "messages": itemgetter("id", "received_at", "digest"),
     "links": itemgetter("record", "number", "chart", "reason"),

@@ -17,10 +17,8 @@ _HISTORIES = select(
     *(_v.type, _v.id, _v.number, _v.current, _v.record, _v.as_of, _v.digest),
     case((_v.current, _v.content)).label("content"),
 ).where(_v.source == bindparam("source"), _v.id.in_(bindparam("ids", expanding=True)))
-_RETIRE = (
-    update(VERSIONS)
-    .where(_v.source == bindparam("s"), _v.type == bindparam("t"), _v.id == bindparam("i"), _v.number == bindparam("n"))
-    .values(current=False)
+_ONE = update(VERSIONS).where(
+    _v.source == bindparam("s"), _v.type == bindparam("t"), _v.id == bindparam("i"), _v.number == bindparam("n")
 )
 
 
@@ -46,6 +44,7 @@ class Versions:
         self._loaded: set[str] = set()
         self._histories: dict[tuple[str, str], History] = defaultdict(History)
         self._retired: list[Values] = []
+        self._confirmed: list[Values] = []
 
     def load(self, ids: Collection[str]) -> None:
         if not (unseen := [id for id in ids if id not in self._loaded]):
@@ -71,6 +70,10 @@ class Versions:
         if late and outline.digest in history.digests:
             return None
         if (outline.content, record) == (history.content, history.record):
+            if outline.as_of > history.as_of:
+                # No change, but what was sent in between and is still on its way is now out of date.
+                history.as_of = outline.as_of
+                self._confirmed.append(self._key(outline, history) | {"as_of": outline.as_of})
             return None
         history.count += 1
         history.digests.add(outline.digest)
@@ -95,15 +98,19 @@ class Versions:
             "content": outline.content,
         }
 
-    def retire_superseded(self) -> None:
+    def update_earlier(self) -> None:
         """Call once the rows that `add` gave have been written."""
-        if self._retired:
-            self._transaction.execute(_RETIRE, self._retired)
-            self._retired = []
+        for updates in (self._retired, self._confirmed):
+            if updates:
+                self._transaction.execute(_ONE, updates)
+                updates.clear()
+
+    def _key(self, outline: Outline, history: History) -> Values:
+        return {"s": self.source, "t": outline.type, "i": outline.id, "n": history.number}
 
     def _make_current(self, outline: Outline, record: str, history: History) -> None:
         if history.number:
-            self._retired.append({"s": self.source, "t": outline.type, "i": outline.id, "n": history.number})
+            self._retired.append(self._key(outline, history) | {"current": False})
         history.number, history.record, history.content = history.count, record, outline.content
         history.as_of = outline.as_of or history.as_of
         for alias in outline.aliases:

@@ -78,4 +78,4 @@ class Charting:
                 cause=cause,
             )
         self._unwritten.clear()
-        self.versions.retire_superseded()
+        self.versions.update_earlier()

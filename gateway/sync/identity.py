@@ -2,11 +2,9 @@
 
 from collections.abc import Collection
 
-from fhir_mapping.errors import ChartgateError
 from fhir_mapping.patients import Person, birth_dates_conflict
 from fhir_mapping.references import conditional
-from fhir_mapping.v2 import Identity
-from gateway.store.records import Number, PatientRecord, Records, record_id
+from gateway.store.records import PatientRecord, record_id
 from gateway.sync.charting import Charting
 
 V2_SOURCE = "hl7v2"
@@ -14,10 +12,6 @@ V2_SOURCE = "hl7v2"
 
 # A resource may name its patient by a search. Until that finds someone, the search itself has a record.
 _SEARCH = "Patient?identifier="
-
-
-class Held(ChartgateError):
-    """A message that a person must look at before it is charted."""
 
 
 def join_by_numbers(charting: Charting, record: PatientRecord, person: Person) -> None:
@@ -40,8 +34,7 @@ def join_by_numbers(charting: Charting, record: PatientRecord, person: Person) -
     is_alone = all(member.source == record.source for member in ours)
     is_other_person = any(birth_dates_conflict(record.birth_date, member.birth_date) for member in theirs)
     if is_alone and not is_other_person and not shared_fhir_sources(ours, theirs):
-        for member in ours:
-            records.link(charting.principal, member, chart, "number")
+        records.link(charting.principal, ours, chart, "number")
 
 
 def shared_fhir_sources(ours: Collection[PatientRecord], theirs: Collection[PatientRecord]) -> set[str]:
@@ -54,7 +47,7 @@ def find_referenced_patient(charting: Charting, record: PatientRecord) -> None:
         system, _, value = record.patient.removeprefix(_SEARCH).partition("|")
         found = [holder for holder, _ in charting.records.holders((system, value)) if holder.source == record.source]
         if len(found) == 1:
-            charting.records.link(charting.principal, record, found[0].chart, "number")
+            charting.records.link(charting.principal, [record], found[0].chart, "number")
 
 
 def _adopt_searches(charting: Charting, record: PatientRecord, person: Person) -> None:
@@ -63,21 +56,3 @@ def _adopt_searches(charting: Charting, record: PatientRecord, person: Person) -
     charting.records.load(ids)
     for search in filter(None, map(charting.records.get, ids)):
         find_referenced_patient(charting, search)
-
-
-def records_matching(records: Records, identity: Identity, ignoring: Collection[Number] = ()) -> list[PatientRecord]:
-    """The records that an HL7 v2 patient's numbers lead to, best first. They are all in one chart."""
-    numbers = [number for number in identity.numbers if number not in ignoring]
-    own = records.get(record_id(V2_SOURCE, identity.default_id)) if len(numbers) == len(identity.numbers) else None
-    holders = [holder for number in numbers for holder, kind in records.holders(number) if kind != "other"]
-    matches = [own, *holders] if own else holders
-    if len(charts := sorted({match.chart for match in matches})) > 1:
-        raise Held("PID-3", f"its record numbers match more than one chart: {', '.join(charts)}")
-    return matches
-
-
-def check_birth_date(identity: Identity, matches: list[PatientRecord]) -> None:
-    """Agreeing with any of the chart's records will do, since one source may have had a correction before another."""
-    known = [match.birth_date for match in matches if match.birth_date]
-    if known and all(birth_dates_conflict(identity.birth_date or "", birth_date) for birth_date in known):
-        raise Held("PID-7", f"the birth date is not that of chart {matches[0].chart}, which has this record number")

@@ -8,18 +8,16 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from connectors.files import Kind, UnreadableFile, files_in, kind_of, lines, opened, whole
+from connectors.files import Kind, UnreadableFile, files_in, kind_of, lines, messages_in, whole
 from fhir_mapping.bundles import resources_in
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.outline import NotFhir, Outline
-from fhir_mapping.v2 import MessageError, split_messages
 from gateway.access.policy import Principal
 from gateway.store.store import Store
 from gateway.sync.charting import Tally
 from gateway.sync.fhir_intake import FhirIntake, slices
-from gateway.sync.inbox import Inbox
+from gateway.sync.inbox import MESSAGES_AT_ONCE, Inbox
 
-MESSAGES_AT_ONCE = 100
 _HOLDS_PATIENT = re.compile(rb'"resourceType"\s*:\s*"Patient"')
 _BULK_LOG_LINE = re.compile(rb'\s*\{(?!.*"resourceType").*"(exportId|eventId)"')
 
@@ -108,7 +106,14 @@ class Import:
 
     def _messages(self, path: Path) -> Iterator[Tally]:
         damage = Tally()
-        for batch in slices(enumerate(messages_in(path, damage.refuse), 1), MESSAGES_AT_ONCE):
+
+        def up_to_any_damage() -> Iterator[bytes]:
+            try:
+                yield from messages_in(path)
+            except UnreadableFile as error:
+                damage.refuse(error)
+
+        for batch in slices(enumerate(up_to_any_damage(), 1), MESSAGES_AT_ONCE):
             receipts = self._inbox.commit([self._inbox.prepare(raw) for _, raw in batch])
             for (number, _), receipt in zip(batch, receipts, strict=True):
                 cause = f"{receipt.problem}; it is kept as {receipt.state} message {receipt.message}"
@@ -119,14 +124,3 @@ class Import:
                 yield receipt.tally
         self.done += path.stat().st_size
         yield damage
-
-
-def messages_in(path: Path, refuse: Callable[[ChartgateError], None]) -> Iterator[bytes]:
-    """The messages of a file, up to any damage, which goes to `refuse`."""
-    try:
-        with opened(path) as stream:
-            yield from split_messages(stream)
-    except UnreadableFile as error:
-        refuse(error)
-    except MessageError as error:
-        refuse(UnreadableFile(str(path), str(error)))

@@ -13,16 +13,20 @@ from fhir_mapping.wording import clip, one_line
 from gateway.access.policy import Principal, Refused
 from gateway.access.roles import Action
 from gateway.logs import fault, log
+from gateway.settings import Settings
 from gateway.store.database import StoreUnavailable
 from gateway.store.store import Store
 from gateway.store.tables import Message, new_id, table_of
 from gateway.store.transaction import Transaction
 from gateway.sync.charting import Charting, Tally
-from gateway.sync.identity import V2_SOURCE, Held
+from gateway.sync.identity import V2_SOURCE
+from gateway.sync.matching import Held
 from gateway.sync.message_charting import MessagePlan, prefetch
-from gateway.sync.uncharted import raise_uncharted_results
+from gateway.sync.uncharted import WRONG_ENVIRONMENT, raise_uncharted_results
 
 State = Literal["charted", "held", "unmapped", "failed", "corrected"]
+
+MESSAGES_AT_ONCE = 100
 
 _messages = table_of(Message)
 _RESENT = select(_messages.c.digest, _messages.c.id, _messages.c.event, _messages.c.state).where(
@@ -51,6 +55,11 @@ class Receipt:
     problem: ChartgateError | None
     tally: Tally
 
+    @property
+    def error(self) -> MessageError | None:
+        """What the sender is told. Held and unmapped messages are safe with us, and must not block its queue."""
+        return self.problem if isinstance(self.problem, MessageError) else None
+
 
 @dataclass
 class _Kept:
@@ -75,6 +84,8 @@ class Inbox:
             conversion = error
         except Exception as error:  # noqa: BLE001
             conversion = _our_fault(error)
+        if self._is_live and (refusal := _wrong_environment(header, self._store.settings.mllp.processing)):
+            conversion = refusal
         return Incoming(raw, sha256(raw).digest(), header, settings, conversion)
 
     def commit(self, batch: list[Incoming]) -> list[Receipt]:
@@ -102,7 +113,7 @@ class Inbox:
             parts = conversion.patients if isinstance(conversion, Conversion) else []
             unchanged = Tally(unchanged=sum(len(part.changes) for part in parts))
             return Receipt(earlier.id, incoming.header, earlier.state, None, unchanged)
-        state, outcome = _plan(charting, incoming)
+        state, outcome = _plan(charting, self._store.settings, incoming)
         problem = outcome if isinstance(outcome, ChartgateError) else None
         message = kept[incoming.digest] = self._keep(charting.transaction, incoming, earlier, state, problem)
         if isinstance(outcome, MessagePlan):
@@ -132,7 +143,7 @@ class Inbox:
         return _Kept(id, transaction.write(self._principal, action, "messages", [(_messages, row)], page=id), state)
 
 
-def _plan(charting: Charting, incoming: Incoming) -> tuple[State, MessagePlan | ChartgateError]:
+def _plan(charting: Charting, settings: Settings, incoming: Incoming) -> tuple[State, MessagePlan | ChartgateError]:
     conversion = incoming.conversion
     if isinstance(conversion, MessageError):
         return "failed", conversion
@@ -140,9 +151,18 @@ def _plan(charting: Charting, incoming: Incoming) -> tuple[State, MessagePlan | 
         return "unmapped", ChartgateError("MSH-9", "no mapping reads this type of message")
     try:
         reconvert = partial(convert, incoming.raw, incoming.settings)
-        return "charted", MessagePlan(charting, conversion, reconvert, incoming.confirmed_chart)
+        return "charted", MessagePlan(charting, settings, conversion, reconvert, incoming.confirmed_chart)
     except Held as held:
         return "held", held
+
+
+def _wrong_environment(header: Header, processing: str | None) -> MessageError | None:
+    """Test data must not reach production charts, nor real patients a test system."""
+    if not (processing and header.line) or (header.processing_id.upper() == "P") == (processing == "production"):
+        return None
+    return MessageError(
+        "MSH-11", f"this gateway takes only {processing} messages", code=WRONG_ENVIRONMENT, rejected=True
+    )
 
 
 def _our_fault(error: Exception) -> MessageError:

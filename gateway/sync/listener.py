@@ -2,21 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 
 from connectors.mllp.framing import Frame
 from connectors.mllp.server import Limits, Reply, serve_mllp
 from connectors.tls import server_context
-from fhir_mapping.v2 import MAX_MESSAGE_BYTES, Header, MessageError, acknowledge, read_header
+from fhir_mapping.v2 import MAX_MESSAGE_BYTES, Header, MessageError, read_header
 from gateway.access.policy import GATEWAY
 from gateway.background_server import listen
 from gateway.logs import fault, log
-from gateway.settings import MllpSettings
 from gateway.store.store import Store
-from gateway.store.tables import new_id
-from gateway.sync.inbox import Inbox, Incoming
-from gateway.sync.uncharted import WRONG_ENVIRONMENT
+from gateway.sync.acknowledging import acknowledgement, requested_kinds
+from gateway.sync.inbox import Inbox
 
 _TOO_LARGE = MessageError("MSH", f"the message is larger than {MAX_MESSAGE_BYTES >> 20} MiB", rejected=True)
 _NOT_STORED = MessageError("MSH", "the message could not be stored", "send it again later", rejected=True)
@@ -34,12 +31,10 @@ def mllp_listener(store: Store, port: int) -> Iterator[int]:
 
 
 def _answer(store: Store, inbox: Inbox, frames: list[Frame]) -> list[list[Reply]]:
-    settings = store.settings.mllp
-    batch = [for_this_listener(inbox.prepare(frame.content), settings) for frame in frames if not frame.is_oversized]
+    batch = [inbox.prepare(frame.content) for frame in frames if not frame.is_oversized]
     errors: list[MessageError | None]
     try:
-        # Held and unmapped messages are safe with us, and must not block the sender's queue.
-        errors = [r.problem if isinstance(r.problem, MessageError) else None for r in inbox.commit(batch)]
+        errors = [receipt.error for receipt in inbox.commit(batch)]
     except Exception as error:  # noqa: BLE001
         log.error("messages not stored", count=len(batch), fault=fault(error))
         errors = [_NOT_STORED] * len(batch)
@@ -48,36 +43,8 @@ def _answer(store: Store, inbox: Inbox, frames: list[Frame]) -> list[list[Reply]
     return [_replies(store, header, error) for header, error in outcomes]
 
 
-def for_this_listener(incoming: Incoming, settings: MllpSettings) -> Incoming:
-    """Test data must not reach production charts, nor real patients a test system."""
-    is_production = incoming.header.processing_id.upper() == "P"
-    if (
-        settings.processing is None
-        or not incoming.header.line
-        or is_production == (settings.processing == "production")
-    ):
-        return incoming
-    cause = f"this listener takes only {settings.processing} messages"
-    return replace(incoming, conversion=MessageError("MSH-11", cause, code=WRONG_ENVIRONMENT, rejected=True))
-
-
 def _replies(store: Store, header: Header, error: MessageError | None) -> list[Reply]:
-    def reply(kind: str, was_requested: bool = True) -> Reply:
-        code = kind + ("A" if error is None else "R" if error.rejected else "E")
-        return Reply(acknowledge(header, code, error, now=store.clock(), control_id=new_id()[:20]), was_requested)
-
-    requested = _requested_acknowledgements(header, error)
-    if store.settings.mllp.acknowledgements == "as-requested":
-        return [reply(kind) for kind in requested]
-    # Most senders read exactly one reply, whatever MSH-15 and MSH-16 say.
-    return [reply(requested[0]) if requested else reply("A", was_requested=False)]
-
-
-def _requested_acknowledgements(header: Header, error: MessageError | None) -> list[str]:
-    """C is the accept acknowledgement of enhanced mode; A is the application's, and the only one in original mode."""
-    conditions = {"C": header.accept_ack.upper(), "A": header.application_ack.upper()}
-    if {"AL", "NE", "ER", "SU"}.isdisjoint(conditions.values()):
-        return ["A"]
-    requested = [kind for kind, when in conditions.items() if when in ("AL", "ER" if error else "SU")]
-    # A message that is not accepted never reaches the application.
-    return requested[:1] if error else requested
+    requested = requested_kinds(header, error)
+    # By default there is exactly one, since most senders read one whatever MSH-15 and MSH-16 say.
+    kinds = requested if store.settings.mllp.acknowledgements == "as-requested" else requested[:1] or ["A"]
+    return [Reply(acknowledgement(header, kind, error, store.clock()), bool(requested)) for kind in kinds]

@@ -1,11 +1,16 @@
 """Charts what one converted message says. All that could hold it is found before anything is written."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from fhir_mapping.v2 import Conversion, PatientPart
+from fhir_mapping.revisions import with_old_numbers
+from fhir_mapping.v2 import Change, Conversion, Identity, PatientPart
+from gateway.settings import Settings
 from gateway.store.records import PatientRecord, record_id
 from gateway.sync.charting import Charting, Tally
-from gateway.sync.identity import V2_SOURCE, check_birth_date, records_matching
+from gateway.sync.identity import V2_SOURCE
+from gateway.sync.matching import Match, match_part
+from gateway.sync.merging import merge_v2_patients
+from gateway.sync.visit_moves import move_visits
 
 Reconvert = Callable[[Mapping[str, str]], Conversion]
 """Converts the message again with other Patient ids, which the ids of its other resources are made from."""
@@ -20,32 +25,74 @@ def prefetch(charting: Charting, conversions: Iterable[Conversion]) -> None:
 
 class MessagePlan:
     def __init__(
-        self, charting: Charting, conversion: Conversion, reconvert: Reconvert, confirmed_chart: str | None
+        self,
+        charting: Charting,
+        settings: Settings,
+        conversion: Conversion,
+        reconvert: Reconvert,
+        confirmed_chart: str | None,
     ) -> None:
         self._charting = charting
-        self._matches = [self._match(part, confirmed_chart) for part in conversion.patients]
-        ids = {
-            part.identity.default_id: own.patient
-            for part, matches in zip(conversion.patients, self._matches, strict=True)
-            if (own := next((match for match in matches if match.source == V2_SOURCE), None))
-            if own.patient != part.patient_id
-        }
-        self._parts = (reconvert(ids) if ids else conversion).patients
+        self._settings = settings
+        self._reconvert = reconvert
+        self._matches = [match_part(charting.records, part, confirmed_chart) for part in conversion.patients]
+        self._ids: dict[str, str] = {}
+        for part, (match, prior) in zip(conversion.patients, self._matches, strict=True):
+            self._ids |= {part.prior.default_id: prior.patient_id} if part.prior and prior else {}
+            self._ids[part.identity.default_id] = match.patient_id
+        is_as_converted = all(default == id for default, id in self._ids.items())
+        self._parts = (conversion if is_as_converted else reconvert(self._ids)).patients
 
     def carry_out(self, cause: str) -> Tally:
-        charting, tally = self._charting, Tally()
-        for part, matches in zip(self._parts, self._matches, strict=True):
-            record = charting.records.ensure(V2_SOURCE, part.patient_id)
-            if matches and record.chart != matches[0].chart:
-                charting.records.link(charting.principal, record, matches[0].chart, "number", cause)
-            charting.versions.load([change.id for change in part.changes])
-            for change in part.changes:
-                tally.count(charting.revise(record, change.type, change.id, change.apply, change.as_of))
-        charting.write(cause)
+        tally = Tally()
+        for number, (part, (match, prior)) in enumerate(zip(self._parts, self._matches, strict=True)):
+            record = self._record(match, cause)
+            outcomes = [] if match.keeps_demographics else [*self._apply(record, part.changes[:1])]
+            if part.prior and prior:
+                outcomes += self._act_on_prior(part, part.prior, prior, record, cause)
+            outcomes += self._apply(*self._holder_of_the_rest(number, record))
+            for is_change in outcomes:
+                tally.count(is_change)
+        self._charting.write(cause)
         return tally
 
-    def _match(self, part: PatientPart, confirmed_chart: str | None) -> list[PatientRecord]:
-        matches = records_matching(self._charting.records, part.identity)
-        if not part.updates_demographics:
-            check_birth_date(part.identity, matches)
-        return matches
+    def _record(self, match: Match, cause: str) -> PatientRecord:
+        record = self._charting.records.ensure(V2_SOURCE, match.patient_id)
+        if match.records and record.chart != match.records[0].chart:
+            self._charting.records.link(self._charting.principal, [record], match.records[0].chart, "number", cause)
+        return record
+
+    def _apply(self, record: PatientRecord, changes: list[Change]) -> Iterator[bool]:
+        self._charting.versions.load([change.id for change in changes])
+        return (self._charting.revise(record, c.type, c.id, c.apply, c.as_of) for c in changes)
+
+    def _act_on_prior(
+        self, part: PatientPart, identity: Identity, prior: Match, record: PatientRecord, cause: str
+    ) -> Iterable[bool]:
+        charting = self._charting
+        if part.prior_action == "rename":
+            old = set(identity.numbers) - set(part.identity.numbers)
+            return [charting.revise(record, "Patient", record.patient, lambda p: p and with_old_numbers(p, old))]
+        if part.prior_action == "move-visit":
+            wrong = charting.records.get(record_id(V2_SOURCE, prior.patient_id))
+            has_moved = wrong and wrong.chart != record.chart
+            return (
+                move_visits(charting, self._settings, part.prior_visits, wrong, record) if wrong and has_moved else ()
+            )
+        # A number never seen before gets a record too, so that a late result under it finds the chart.
+        retired = self._record(prior, cause)
+        charting.revise(retired, "Patient", retired.patient, lambda p: p or identity.resource | {"id": retired.patient})
+        return merge_v2_patients(charting, retired, record, cause)
+
+    def _holder_of_the_rest(self, number: int, record: PatientRecord) -> tuple[PatientRecord, list[Change]]:
+        """After a merge, a correction or discharge may come under either number. It goes where its original is."""
+        part, history = self._parts[number], self._charting.versions.history
+        candidates = [(record, part.changes[1:])]
+        if part.changes[1:] and b'"link":' in history("Patient", record.patient).content:
+            for other in self._charting.records.in_chart(record.chart):
+                if other.source == V2_SOURCE and other is not record:
+                    as_other = self._reconvert(self._ids | {part.identity.default_id: other.patient})
+                    candidates.append((other, as_other.patients[number].changes[1:]))
+        if len(candidates) == 1:
+            return candidates[0]
+        return max(candidates, key=lambda each: sum(history(c.type, c.id).count > 0 for c in each[1]))

@@ -1,6 +1,5 @@
 """Files approved notes. An attempt is recorded first, and one whose outcome is unknown is never repeated."""
 
-from contextlib import closing
 from datetime import timedelta
 from functools import partial
 from typing import Literal
@@ -36,12 +35,12 @@ def file_note(store: Store, note_id: str) -> None:
     """Take the note's next step, if it is due and nobody else is taking it: send it, or look for it."""
     if not (claimed := store.write(partial(_claim, note_id))):
         return
-    filing, note = claimed
+    filing, note, chart = claimed
     state: FilingState
     reference, problem, is_sending = "", filing.problem, filing.state == "sending"
     try:
-        with closing(destination_of(store, filing)) as destination:
-            reference = destination.send(note) if is_sending else destination.find(note)
+        destination = destination_of(store, filing, chart)
+        reference = destination.send(note) if is_sending else destination.find(note)
         state = "filed" if reference else "unknown"
     except ConnectorError as error:
         is_known = is_sending and isinstance(error, NotSent | Declined)
@@ -50,7 +49,7 @@ def file_note(store: Store, note_id: str) -> None:
     store.write(partial(_settle, filing, state, reference, "" if reference else problem))
 
 
-def _claim(note_id: str, transaction: Transaction) -> tuple[Filing, ApprovedNote] | None:
+def _claim(note_id: str, transaction: Transaction) -> tuple[Filing, ApprovedNote, str] | None:
     filing = transaction.session.get(Filing, note_id)
     if filing is None or filing.state in ("filed", "declined") or filing.due_at > transaction.now:
         return None
@@ -62,7 +61,8 @@ def _claim(note_id: str, transaction: Transaction) -> tuple[Filing, ApprovedNote
     if filing.state == "sending":
         _record(transaction, approved, "sending")
     writing = writing_of(approved)
-    return filing, ApprovedNote(note_id, writing.title, writing.lines, drafted.writer, approved.writer, approved.at)
+    note = ApprovedNote(note_id, writing.title, writing.lines, drafted.writer, approved.writer, approved.at)
+    return filing, note, transaction.session.get_one(Record, approved.record).chart
 
 
 def _settle(claimed: Filing, state: FilingState, reference: str, problem: str, transaction: Transaction) -> None:

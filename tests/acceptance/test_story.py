@@ -24,7 +24,7 @@ def server_url(request):
 
 def send(server, message):
     with closing(MllpClient("127.0.0.1", server.mllp_port)) as client:
-        assert b"\rMSA|AA|" in client.send(message)
+        assert client.send(message).code == "AA"
 
 
 def test_from_the_ehr_to_a_confined_agent_and_back(chartgate, home, server_url, sandbox):

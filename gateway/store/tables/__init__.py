@@ -2,14 +2,13 @@
 
 import secrets
 import time
-from typing import Any
 
 from sqlalchemy import Table
 from sqlmodel import SQLModel
 
 from gateway.store.tables.agents import AuthoredPage, Run
 from gateway.store.tables.events import ChainHead, Document, Event
-from gateway.store.tables.exchange import Filing, Message
+from gateway.store.tables.exchange import Filing, Message, Token
 from gateway.store.tables.patients import Identifier, Link, Record
 from gateway.store.tables.resources import Alias, Version
 
@@ -25,6 +24,7 @@ __all__ = [
     "Message",
     "Record",
     "Run",
+    "Token",
     "Version",
     "new_id",
     "table_of",

@@ -27,7 +27,7 @@ class Event(SQLModel, table=True):
     page: str
     version: int
     priority: str
-    cause: str
+    cause: str = Field(index=True)
     covers: bytes
     signature: bytes
     position: int | None = Field(sa_type=BigInteger)

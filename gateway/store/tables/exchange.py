@@ -8,6 +8,7 @@ class Message(SQLModel, table=True):
     """An HL7 v2 message, byte for byte."""
 
     __tablename__ = "messages"
+    __table_args__ = (Index("messages_by_state", "state", "id"),)
 
     id: str = Field(primary_key=True)
     received_at: str
@@ -36,3 +37,12 @@ class Filing(SQLModel, table=True):
     due_at: str = ""
     reference: str = ""
     problem: str = ""
+
+
+class Token(SQLModel, table=True):
+    __tablename__ = "tokens"
+
+    digest: bytes = Field(primary_key=True)
+    name: str
+    role: str
+    expires_at: str

@@ -62,6 +62,7 @@ def upgrade() -> None:
         sqlite_where=sa.text("position IS NULL"),
         postgresql_where=sa.text("position IS NULL"),
     )
+    op.create_index("ix_events_cause", "events", ["cause"])
     op.create_table(
         "filings",
         _text("note"),
@@ -95,6 +96,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("digest"),
     )
     op.create_index("ix_messages_event", "messages", ["event"])
+    op.create_index("messages_by_state", "messages", ["state", "id"])
     op.create_table(
         "pages",
         _text("id"),
@@ -126,6 +128,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("runs_by_urgency", "runs", ["state", "queue", "rank", "id"])
+    op.create_table(
+        "tokens",
+        _required("digest", sa.LargeBinary()),
+        *map(_text, ("name", "role", "expires_at")),
+        sa.PrimaryKeyConstraint("digest"),
+    )
     op.create_table(
         "versions",
         *map(_text, ("id", "source", "type")),

@@ -1,0 +1,95 @@
+"""Joining two charts, and undoing it. Both only append links: each record keeps its own versions."""
+
+from collections import defaultdict
+from functools import partial
+
+from sqlmodel import col, select
+
+from fhir_mapping.errors import ChartgateError
+from fhir_mapping.exact_json import Json, decode
+from fhir_mapping.revisions import linked_patients, retired, surviving, unlinked
+from gateway.access.policy import Principal
+from gateway.store.records import PatientRecord
+from gateway.store.store import Store
+from gateway.store.tables import Identifier, Link
+from gateway.store.transaction import Transaction
+from gateway.sync.charting import Charting
+from gateway.sync.identity import V2_SOURCE
+
+
+def join_charts(charting: Charting, retired_chart: str, surviving_chart: str, cause: str) -> None:
+    if retired_chart != surviving_chart:
+        charting.records.link(
+            charting.principal, charting.records.in_chart(retired_chart), surviving_chart, "merge", cause
+        )
+
+
+def merge_v2_patients(charting: Charting, old: PatientRecord, new: PatientRecord, cause: str) -> list[bool]:
+    """Whether each of the two Patients changed. Within one chart, a merge only says which number is now in use."""
+    old_patient, new_patient = _stored_patient(charting, old), _stored_patient(charting, new)
+    if old is new or (old.chart == new.chart and new.patient in linked_patients(old_patient, "replaced-by")):
+        return []
+    if old.chart == new.chart:
+        # Otherwise a reversed merge would make a cycle, in which no patient is active.
+        new_patient = unlinked(new_patient, linked_patients(new_patient, "replaced-by"))
+    join_charts(charting, old.chart, new.chart, cause)
+    return [
+        charting.revise(old, "Patient", old.patient, lambda _: retired(old_patient, new.patient)),
+        charting.revise(new, "Patient", new.patient, lambda _: surviving(new_patient, old.patient)),
+    ]
+
+
+def unmerge(store: Store, principal: Principal, chart: str) -> str:
+    """Undo the latest merge into a chart, and return the chart that stands apart again."""
+    return store.write(partial(_unmerge, principal, chart))
+
+
+def _unmerge(principal: Principal, chart: str, transaction: Transaction) -> str:
+    charting = Charting(transaction, principal, V2_SOURCE, is_live=False)
+    members = charting.records.in_chart(chart)
+    links = _links_in_force(transaction, members)
+    merges = [stack[-1].event for stack in links.values() if stack and stack[-1].reason == "merge"]
+    if not merges:
+        raise ChartgateError(f"chart {chart}", "no merge made this chart")
+    leaving = [member for member in members if links[member.id] and links[member.id][-1].event == max(merges)]
+    earlier = links[leaving[0].id][:-1]
+    former_chart = earlier[-1].chart if earlier else leaving[0].id
+    charting.records.link(principal, leaving, former_chart, "unmerge")
+    joined_since = [m for m in members if m not in leaving and links[m.id] and links[m.id][-1].event > max(merges)]
+    if followers := [m for m in joined_since if _numbers(transaction, [m]) & _numbers(transaction, leaving)]:
+        # These joined while the charts were one, by a number that is now leaving.
+        charting.records.link(principal, followers, former_chart, "unmerge")
+        charting.records.link(principal, followers, former_chart, "number")
+    for member in (member for member in members if member.source == V2_SOURCE):
+        strangers = [other.patient for other in members if other.chart != member.chart]
+        charting.revise(member, "Patient", member.patient, partial(_parted_from, strangers))
+    charting.write()
+    return former_chart
+
+
+def _numbers(transaction: Transaction, records: list[PatientRecord]) -> set[tuple[str, str]]:
+    held = col(Identifier.record).in_([record.id for record in records])
+    return set(
+        transaction.session.exec(select(Identifier.system, Identifier.value).where(held, Identifier.kind != "other"))
+    )
+
+
+def _parted_from(strangers: list[str], patient: Json | None) -> Json | None:
+    return patient and unlinked(patient, strangers)
+
+
+def _links_in_force(transaction: Transaction, members: list[PatientRecord]) -> dict[str, list[Link]]:
+    """Each record's links, oldest first, without those that have been undone."""
+    stacks: dict[str, list[Link]] = defaultdict(list)
+    query = select(Link).where(col(Link.record).in_([member.id for member in members])).order_by(col(Link.number))
+    for link in transaction.session.exec(query):
+        if link.reason == "unmerge":
+            stacks[link.record].pop()
+        else:
+            stacks[link.record].append(link)
+    return stacks
+
+
+def _stored_patient(charting: Charting, record: PatientRecord) -> Json:
+    patient: Json = decode(charting.versions.history("Patient", record.patient).content)
+    return patient

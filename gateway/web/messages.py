@@ -1,0 +1,29 @@
+"""HL7 v2 over HTTP."""
+
+from io import BytesIO
+
+from fastapi import APIRouter, HTTPException, Response
+
+from fhir_mapping.v2 import split_messages
+from gateway.sync.acknowledging import acknowledgement
+from gateway.sync.fhir_intake import slices
+from gateway.sync.inbox import MESSAGES_AT_ONCE, Inbox
+from gateway.web.requests import Body, Caller, OpenStore
+
+ER7 = "x-application/hl7-v2+er7"
+_ER7_CONTENT = {"content": {ER7: {"schema": {"type": "string"}}}}
+
+router = APIRouter(prefix="/api")
+
+
+@router.post(
+    "/messages", response_class=Response, responses={200: _ER7_CONTENT}, openapi_extra={"requestBody": _ER7_CONTENT}
+)
+def post_messages(store: OpenStore, caller: Caller, body: Body) -> Response:
+    """Take one HL7 v2 message or a batch. The answer follows the commit, and holds an ACK for each, in order."""
+    inbox = Inbox(store, caller, is_live=True)
+    batches = slices(map(inbox.prepare, split_messages(BytesIO(body))), MESSAGES_AT_ONCE)
+    receipts = (receipt for batch in batches for receipt in inbox.commit(batch))
+    if not (replies := [acknowledgement(receipt.header, "A", receipt.error, store.clock()) for receipt in receipts]):
+        raise HTTPException(400, "the body holds no message")
+    return Response(b"".join(replies), media_type=ER7)

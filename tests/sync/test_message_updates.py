@@ -1,0 +1,172 @@
+"""What later messages do to what earlier ones made."""
+
+from datetime import timedelta
+from itertools import permutations
+
+import pytest
+
+from fhir_mapping.errors import ChartgateError
+from gateway.store.audit import Audit
+from gateway.store.directory import find_chart
+from gateway.store.tables import Version
+from gateway.sync.merging import unmerge
+from gateway.sync.message_log import replay
+from tests.samples import (
+    OPERATOR,
+    charts,
+    field_case_messages,
+    hl7,
+    load,
+    oru,
+    patient,
+    pid,
+    receive,
+    resources,
+    rows,
+    text,
+    values,
+)
+
+VISIT = f"PV1|1|I{'|' * 17}V1^^^HOSP"
+
+
+def merge(at, survivor, retired, event="A40"):
+    return hl7(f"ADT^{event}", at, pid(survivor), f"MRG|{retired}^^^HOSP&2.999.1&ISO^MR||||V1^^^HOSP")
+
+
+def patients(store, who):
+    found = resources(store, who, "Patient")
+    return {p["identifier"][0]["value"]: (p.get("active"), [link["type"] for link in p.get("link", ())]) for p in found}
+
+
+@pytest.fixture
+def two_charts(store, clock):
+    receive(store, oru(clock.now, "4.1"), oru(clock.now, "4.2", order="F2", patient_segment=pid("1002")))
+
+
+def test_an_empty_field_keeps_and_a_null_deletes(store):
+    receive(store, *field_case_messages(7))
+    (found,) = resources(store, "700107", "Patient")
+    assert found["address"][0]["line"] == ["18 Heron Walk"]
+    assert found.keys().isdisjoint({"telecom", "maritalStatus", "deceasedDateTime", "deceasedBoolean"})
+
+
+def test_corrections_replace_their_results(store):
+    receive(store, *field_case_messages(8))
+    assert values(store, "700108") == ["141", "4.1"]
+    assert [report["status"] for report in resources(store, "700108", "DiagnosticReport")] == ["corrected"]
+    assert "388" not in text(store, "/patients/700108/labs")
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_the_latest_report_wins_in_any_order_and_on_replay(store, clock, order):
+    reports = [oru(clock.now + timedelta(minutes=n), f"4.{n}", status="PFC"[n]) for n in range(3)]
+    for receipt in receive(store, *(reports[n] for n in order)):
+        replay(store, OPERATOR, receipt.message, None, None)
+    assert values(store, "1001") == ["4.2"]
+    assert list(Audit(store).problems()) == []
+
+
+def test_a_late_update_does_not_undo_a_later_confirmation(store, clock):
+    def update(minute, born):
+        return hl7("ADT^A08", clock.now + timedelta(minutes=minute), pid(born=born))
+
+    for message in (update(1, "19500405"), update(3, "19500405"), update(2, "19990101")):
+        receive(store, message)
+    assert charts(store)[0].birth_date == "1950-04-05"
+
+
+def test_a_merge_its_repeat_a_late_result_and_its_reversal(store):
+    messages = field_case_messages(12)
+    receive(store, *messages[:3])
+    versions = len(rows(store, Version))
+    receive(store, messages[3])
+    assert len(rows(store, Version)) == versions
+    receive(store, messages[4])
+    assert patients(store, "700912") == {"700112": (True, ["replaces"]), "700912": (False, ["replaced-by"])}
+    assert ([chart.name for chart in charts(store)], values(store, "700112")) == (
+        ["Calliope Wrenfield"],
+        ["12.9", "3.9"],
+    )
+    receive(store, messages[5])
+    assert patients(store, "700912") == {"700912": (True, ["replaces"]), "700112": (False, ["replaced-by"])}
+    assert (len(charts(store)), values(store, "700112")) == (1, ["12.9", "3.9"])
+
+
+@pytest.mark.parametrize("event", ["A18", "A34", "A40"])
+def test_an_operator_can_undo_a_merge(store, clock, two_charts, event):
+    before = charts(store)
+    receive(store, merge(clock.now, "1001", "1002", event))
+    assert values(store, "1002") == ["4.1", "4.2"]
+    unmerge(store, OPERATOR, find_chart(store, "1002"))
+    assert (charts(store), values(store, "1001"), values(store, "1002")) == (before, ["4.1"], ["4.2"])
+    assert patients(store, "1002") == {"1002": (True, [])}
+    assert list(Audit(store).problems()) == []
+    with pytest.raises(ChartgateError, match="no merge"):
+        unmerge(store, OPERATOR, find_chart(store, "1001"))
+
+
+def test_merges_are_undone_latest_first(store, clock, two_charts):
+    receive(store, merge(clock.now, "1001", "1002"), merge(clock.now, "1003", "1001"))
+    unmerge(store, OPERATOR, find_chart(store, "1003"))
+    assert (values(store, "1003"), values(store, "1002")) == ([], ["4.1", "4.2"])
+    unmerge(store, OPERATOR, find_chart(store, "1001"))
+    assert len(charts(store)) == 3
+
+
+def test_a_record_that_joined_by_the_retired_number_leaves_with_it(store, clock, two_charts):
+    receive(store, merge(clock.now, "1001", "1002"))
+    load(store, patient("bob", "1002"))
+    unmerge(store, OPERATOR, find_chart(store, "1001"))
+    assert values(store, "bob") == ["4.2"]
+
+
+def test_a_correction_under_the_surviving_number_finds_its_original(store, clock, two_charts):
+    receive(store, merge(clock.now, "1001", "1002"), oru(clock.now + timedelta(hours=1), "5.0", order="F2", status="C"))
+    assert values(store, "1001") == ["4.1", "5.0"]
+
+
+def test_a_merge_of_a_number_never_seen_still_catches_its_late_results(store, clock):
+    receive(store, merge(clock.now, "1001", "1002"), oru(clock.now, "4.2", patient_segment=pid("1002")))
+    assert (len(charts(store)), values(store, "1001")) == (1, ["4.2"])
+
+
+def test_a_merge_whose_pid_lists_the_retired_number_too(store, clock, two_charts):
+    both = pid(numbers="1001^^^&2.999.1&ISO^MR~1002^^^&2.999.1&ISO^MR")
+    receive(store, hl7("ADT^A40", clock.now, both, "MRG|1001^^^&2.999.1&ISO^MR"))
+    assert sorted(patients(store, "1001").values()) == [(False, ["replaced-by"]), (True, ["replaces"])]
+
+
+def test_a_merge_of_two_patients_of_one_fhir_source_waits_for_that_source(store, clock):
+    load(store, patient(), patient("bob", "1002"))
+    assert receive(store, merge(clock.now, "1001", "1002"))[0].state == "held"
+    assert len(charts(store)) == 2
+
+
+def test_a_change_of_number_keeps_the_chart_unless_the_number_is_taken(store, clock, two_charts):
+    chart = find_chart(store, "1001")
+    receipts = receive(store, merge(clock.now, "1002", "1001", "A47"), merge(clock.now, "2001", "1001", "A47"))
+    assert [receipt.state for receipt in receipts] == ["held", "charted"]
+    receive(store, oru(clock.now + timedelta(hours=1), "4.4", status="C", patient_segment=pid("2001")))
+    assert (find_chart(store, "2001"), values(store, "2001")) == (chart, ["4.4"])
+    assert [each.get("use") for each in resources(store, chart, "Patient")[0]["identifier"]] == ["old", None]
+
+
+def test_a_moved_visit_takes_its_results_and_later_messages_find_them(store, clock):
+    def later(hours):
+        return clock.now + timedelta(hours=hours)
+
+    receive(
+        store,
+        hl7("ADT^A01", clock.now, pid("1002"), VISIT),
+        oru(clock.now, "4.9", order="F9", patient_segment=pid("1002")),
+    )
+    receive(store, oru(clock.now, "4.2", patient_segment=f"{pid('1002')}\r{VISIT}"))
+    receive(store, merge(later(1), "1001", "1002", "A45"))
+    assert (values(store, "1001"), values(store, "1002")) == (["4.2"], ["4.9"])
+    receive(store, oru(later(2), "4.3", status="C"), hl7("ADT^A03", later(3), pid(), VISIT))
+    assert values(store, "1001") == ["4.3"]
+    assert [[e["status"] for e in resources(store, who, "Encounter")] for who in ("1001", "1002")] == [
+        ["finished"],
+        ["entered-in-error"],
+    ]
