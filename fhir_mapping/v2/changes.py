@@ -4,7 +4,7 @@ A patch maps paths to values, and None deletes. A path is an element (`birthDate
 only item of a list (`reaction.0.severity`), or one field's share of a list (`telecom[PID-13]`).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any
@@ -19,14 +19,21 @@ def resource_id(*key: str) -> str:
     return "v2-" + blake2b("\x1f".join(key).encode(), digest_size=16).hexdigest()
 
 
+def shortened(key: str) -> str:
+    """For a key that many resources repeat, so that hashing an absurdly long one cannot take quadratic time."""
+    return key if len(key) < 250 else resource_id(key)
+
+
 def patched(stored: Json, patch: Patch) -> Json:
     """A copy with the patch applied. Whatever the patch does not name is kept."""
     resource = stored.copy()
     for path, value in patch.items():
-        if value is not None and path.isalpha():
-            resource[path] = value
-        else:
+        if not path.isalpha():
             _put(resource, path, value)
+        elif value is not None:
+            resource[path] = value
+        elif path in resource:
+            del resource[path]
     return resource
 
 
@@ -44,7 +51,7 @@ def _put(parent: Json, path: str, value: Any) -> None:
     name, _, rest = path.partition(".")
     if "[" in name:
         name, _, field = path[:-1].partition("[")
-        value = _with_share(parent.get(name, []), field, value or [])
+        value = _with_share(parent.get(name, []), field, value or ())
     elif rest == "0":
         value = None if value is None else [value]
     elif rest.startswith("0."):
@@ -60,15 +67,17 @@ def _put(parent: Json, path: str, value: Any) -> None:
         parent[name] = value
 
 
-def _with_share(items: list[Json], field: str, share: list[Json]) -> list[Json]:
+def _with_share(items: list[Json], field: str, share: Iterable[Json]) -> list[Json]:
     """Several fields feed one list. Each item's element id names its field, so that an update replaces just those."""
-    prefix = field + "."
-    tagged = [{"id": f"{prefix}{number}", **item} for number, item in enumerate(share, 1)]
-    for position, item in enumerate(items):
-        if item.get("id", "").startswith(prefix):
-            later = [other for other in items[position:] if not other.get("id", "").startswith(prefix)]
-            return items[:position] + tagged + later
-    return items + tagged
+    tagged: list[Json] = []
+    for item in share:
+        tagged.append({"id": f"{field}.{len(tagged) + 1}", **item})
+    if not items:
+        return tagged
+    is_old = [item.get("id", "").startswith(field + ".") for item in items]
+    position = is_old.index(True) if any(is_old) else len(items)
+    others = [item for item, old in zip(items, is_old, strict=True) if not old]
+    return others[:position] + tagged + others[position:]
 
 
 @dataclass(slots=True)

@@ -7,7 +7,7 @@ from types import MappingProxyType
 from zoneinfo import ZoneInfo
 
 from fhir_mapping.exact_json import Json
-from fhir_mapping.v2.changes import Change
+from fhir_mapping.v2.changes import Change, shortened
 from fhir_mapping.v2.context import Context
 from fhir_mapping.v2.datatypes.times import moment, zone_of
 from fhir_mapping.v2.groups import by_attendee, by_patient, grouped
@@ -109,9 +109,8 @@ def _patient_parts(
     kind, msh = MESSAGE_TYPES[name], message.segments[0]
     context = Context(message.header.sender, settings, _zone(message.segments, settings), message.notices)
     sent = moment(msh.field(7), context.zone)
-    message_key = f"{msh.field(7)} {message.header.control_id}"
-    recorded = next((each.field(2) for each in message.segments[:4] if each.name == "EVN"), "")
-    as_of = moment(recorded, context.zone).utc or sent.utc
+    message_key = shortened(f"{msh.field(7)} {message.header.control_id}")
+    as_of = _recorded(message.segments, context.zone) or sent.utc
     occurrences: dict[tuple[str, ...], int] = {}
     parts = []
     for segments in _patient_segments(message.segments, kind):
@@ -131,6 +130,14 @@ def _patient_segments(segments: list[Segment], kind: MessageType) -> list[list[S
     if not groups:
         raise MessageError("PID", "the message has no PID segment", code=SEGMENT_SEQUENCE_ERROR)
     return groups
+
+
+def _recorded(segments: list[Segment], zone: tzinfo) -> str:
+    """EVN-2, not EVN-6: an event may be backdated, and still be the latest news."""
+    for segment in segments:
+        if segment.name in ("EVN", "PID"):
+            return moment(segment.field(2), zone).utc if segment.name == "EVN" else ""
+    return ""
 
 
 def _zone(segments: list[Segment], settings: SenderSettings) -> tzinfo:

@@ -1,6 +1,8 @@
 """The rule tables that map a segment's fields to a resource's elements."""
 
 from collections.abc import Callable
+from itertools import compress
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from fhir_mapping.v2.changes import Patch
@@ -30,7 +32,11 @@ class Table:
 
     def __init__(self, *rules: Rule) -> None:
         self._steps = [_compiled(rule) for rule in rules]
-        self._fields = sum({1 << number for number, *_ in self._steps})
+        numbers = [number for number, *_ in self._steps]
+        self._fields = sum({1 << number for number in numbers})
+        self._padding = [""] * max(numbers)
+        # The extra index makes it give a tuple even for a table of one rule.
+        self._pick = itemgetter(*numbers, 0)
 
     def read(self, segment: Segment | None, context: Context) -> Patch:
         """An empty field says nothing, `""` deletes, and an odd value is kept as text and reported."""
@@ -39,18 +45,17 @@ class Table:
             return patch
         segment.fields_read |= self._fields
         fields = segment.fields
-        count = len(fields)
-        for number, path, convert, takes_repeats in self._steps:
-            if number < count and (raw := fields[number]):
-                try:
-                    if raw == NULL:
-                        patch[path] = None
-                    elif (value := convert(raw, context)) is not None:
-                        patch[path] = value
-                    if not takes_repeats and "~" in raw:
-                        raise OddValue("only the first repeat is mapped")
-                except OddValue as odd:
-                    keep_as_text(patch, segment, number, str(odd), context)
+        for number, path, convert, takes_repeats in compress(self._steps, self._pick(fields + self._padding)):
+            raw = fields[number]
+            try:
+                if raw == NULL:
+                    patch[path] = None
+                elif (value := convert(raw, context)) is not None:
+                    patch[path] = value
+                if not takes_repeats and "~" in raw:
+                    raise OddValue("only the first repeat is mapped")
+            except OddValue as odd:
+                keep_as_text(patch, segment, number, str(odd), context)
         return patch
 
 

@@ -11,10 +11,10 @@ from fhir_mapping.v2.datatypes.text import text
 from fhir_mapping.v2.datatypes.times import date, date_time
 from fhir_mapping.v2.rules import Converter, Rule, Table
 from fhir_mapping.v2.scope import Scope
-from fhir_mapping.v2.settings import FieldRule, RuleType
+from fhir_mapping.v2.settings import RULE_ELEMENTS, FieldRule
 from fhir_mapping.v2.wire.reader import Segment
 
-_CONVERTERS: dict[RuleType, Converter] = {
+_CONVERTERS: dict[str, Converter] = {
     "string": text,
     "boolean": yes_or_no,
     "decimal": decimal,
@@ -42,9 +42,9 @@ def apply_sender_rules(scope: Scope, segments: list[Segment]) -> None:
 
 @lru_cache(maxsize=256)
 def _table(rule: FieldRule) -> Table:
-    convert = _CONVERTERS[rule.type]
-    if element := rule.to.partition(".")[2]:
-        return Table(Rule(rule.field, element, convert))
+    convert = _CONVERTERS[RULE_ELEMENTS.get(rule.to, rule.type)]
+    if rule.to in RULE_ELEMENTS:
+        return Table(Rule(rule.field, rule.to.partition(".")[2], convert))
 
     def extension(raw: str, context: Context) -> Any:
         value = convert(raw, context)

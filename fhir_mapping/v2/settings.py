@@ -10,10 +10,6 @@ from fhir_mapping.v2.wire.charsets import codec_for
 LOINC_CODE = re.compile(r"[0-9]{1,7}-[0-9]")
 URI = re.compile(r"[a-z][a-z0-9+.-]*:\S+")
 _FIELD = re.compile(r"[A-Z][A-Z0-9]{2}-[1-9][0-9]{0,2}(\.[1-9][0-9]?)?")
-_ELEMENT = re.compile(r"[a-z][A-Za-z]*(\.0)?(\.[a-z][A-Za-z]*(\.0)?)*")
-_RESERVED_ELEMENTS = frozenset(
-    {"resourceType", "id", "identifier", "subject", "patient", "link", "active", "extension", "result", "period"}
-)
 _RESOURCES = (
     "AllergyIntolerance",
     "Appointment",
@@ -32,6 +28,22 @@ _RESOURCES = (
     "Specimen",
 )
 RuleType = Literal["string", "boolean", "decimal", "date", "dateTime", "CodeableConcept"]
+# The elements that a rule may set, and the type of each.
+RULE_ELEMENTS = {
+    "Appointment.description": "string",
+    "Appointment.patientInstruction": "string",
+    "Condition.severity": "CodeableConcept",
+    "DiagnosticReport.conclusion": "string",
+    "DocumentReference.description": "string",
+    "Encounter.priority": "CodeableConcept",
+    "Encounter.serviceType": "CodeableConcept",
+    "Observation.bodySite": "CodeableConcept",
+    "Observation.method": "CodeableConcept",
+    "Patient.maritalStatus": "CodeableConcept",
+    "Procedure.outcome": "CodeableConcept",
+    "ServiceRequest.patientInstruction": "string",
+    "Specimen.type": "CodeableConcept",
+}
 
 
 @dataclass(frozen=True)
@@ -41,22 +53,20 @@ class FieldRule:
     field: str
     """Such as `ZPI-2`, or `ZPI-2.1` for one component."""
     to: str
-    """A resource type, which gets an extension, or one of its elements, such as `Observation.method`."""
+    """A resource type, which gets an extension, or one of `RULE_ELEMENTS`."""
     type: RuleType = "string"
+    """The extension's type. An element has its own."""
     url: str | None = None
     """The extension's URL. By default it is made from the field's name."""
 
     def __post_init__(self) -> None:
-        resource, dot, element = self.to.partition(".")
         if not _FIELD.fullmatch(self.field):
             raise ValueError(f"rule field {self.field!r} is not written like ZPI-2 or ZPI-2.1")
-        if resource not in _RESOURCES:
-            raise ValueError(f"rule target {self.to!r} must begin with one of {', '.join(_RESOURCES)}")
-        if dot and (not _ELEMENT.fullmatch(element) or element.partition(".")[0] in _RESERVED_ELEMENTS):
-            raise ValueError(f"rule target {self.to!r} is not an element that a rule may set")
+        if self.to not in _RESOURCES and self.to not in RULE_ELEMENTS:
+            raise ValueError(f"rule target {self.to!r} is not one of {', '.join((*_RESOURCES, *RULE_ELEMENTS))}")
         if self.type not in get_args(RuleType):
             raise ValueError(f"rule type {self.type!r} is not one of {', '.join(get_args(RuleType))}")
-        if self.url is not None and (dot or not URI.fullmatch(self.url)):
+        if self.url is not None and (self.to in RULE_ELEMENTS or not URI.fullmatch(self.url)):
             raise ValueError(f"rule url {self.url!r} must be an absolute URI, on a rule that makes an extension")
 
 

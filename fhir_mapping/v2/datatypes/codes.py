@@ -65,6 +65,8 @@ def _coding(code: str, display: str, system_name: str, sender: str) -> Json:
     system = _SYSTEMS.get(system_name.upper())
     if system == LOINC and not (LOINC_CODE.fullmatch(code) or code.startswith(("LA", "LP"))):
         system = None
+    if system == TERMINOLOGY + "v2-0136" and code not in ("Y", "N"):
+        system = None
     if system_name:
         coding = {"system": system or f"urn:chartgate:v2:codes:{quote(sender, '@')}:{quote(system_name, '')}", **coding}
     # HL7's own systems fix their displays, so the sender's wording goes in the concept's text alone.

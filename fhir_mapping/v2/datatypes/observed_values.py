@@ -14,6 +14,8 @@ from fhir_mapping.v2.problems import OddValue
 Value = tuple[str, Any]
 ValueConverter = Callable[[str, Json, Context], Value]
 TEXT_TYPES = frozenset({"ST", "TX", "FT", ""})
+_COMPARATORS = frozenset({"", "=", "<", ">", "<=", ">=", "<>"})
+_SEPARATORS = frozenset({"", "-", "+", "/", ".", ":"})
 
 
 def _numeric(raw: str, unit: Json, _: Context) -> Value:
@@ -25,17 +27,19 @@ def _numeric(raw: str, unit: Json, _: Context) -> Value:
 def _structured_numeric(raw: str, unit: Json, context: Context) -> Value:
     if "^" not in raw:
         return _numeric(raw, unit, context)
-    comparator, first, separator, second, *extra = [*components(raw, 4), *raw.split("^")[4:]]
-    if not (separator or second or any(extra)) and (found := quantity(f"{comparator} {first}", unit)):
+    comparator, first, separator, second, extra = components(raw, 5)
+    if extra or comparator not in _COMPARATORS or separator not in _SEPARATORS or (second and not separator):
+        raise OddValue("not a structured number")
+    if not separator and (found := quantity(comparator + first, unit)):
         return "valueQuantity", found
     numbers = decimal_or_none(first), decimal_or_none(second)
-    if comparator in ("", "=") and None not in numbers and not any(extra):
+    if comparator in ("", "=") and None not in numbers:
         if separator in (":", "/"):
             return "valueRatio", {"numerator": {"value": numbers[0], **unit}, "denominator": {"value": numbers[1]}}
         if separator == "-" and (between := value_range(first, second, unit)):
             return "valueRange", between
     # FHIR R4 has no form for 2+, <>0 or >1:160.
-    return "valueString", with_unit("".join((comparator, first, separator, second, *extra)), unit)
+    return "valueString", with_unit(comparator + first + separator + second, unit)
 
 
 def _numeric_range(raw: str, unit: Json, _: Context) -> Value:

@@ -1,11 +1,12 @@
 """Names, addresses, telephone numbers, staff and places. Staff and places are references by display and identifier."""
 
 from collections.abc import Callable
+from itertools import compress
 
 from fhir_mapping.exact_json import Json
 from fhir_mapping.v2.context import Context
 from fhir_mapping.v2.datatypes.identifiers import identifier, system_of
-from fhir_mapping.v2.datatypes.text import components, subcomponents, without_blanks
+from fhir_mapping.v2.datatypes.text import components, subcomponents
 
 # HL7 tables 0200, 0190, 0201 and 0202.
 _NAME_USES = {
@@ -21,6 +22,7 @@ _NAME_USES = {
     "TEMP": "temp",
 }
 _ADDRESS_USES = {"H": "home", "B": "work", "O": "work", "C": "temp", "BA": "old", "BI": "billing"}
+_ADDRESS_PARTS = ("line", "city", "district", "state", "postalCode", "country")
 _TELECOM_USES = {"PRN": "home", "WPN": "work", "PRS": "mobile"}
 _TELECOM_SYSTEMS = {"FX": "fax", "BP": "pager", **dict.fromkeys(("MD", "SAT", "TDD", "TTY"), "other")}
 
@@ -57,16 +59,9 @@ def human_name(raw: str, _: Context) -> Json | None:
 def address(raw: str, _: Context) -> Json | None:
     """XAD."""
     street, other, city, state, postal_code, country, kind, _place, county = components(raw, 9)
-    found = without_blanks(
-        {
-            "line": [*filter(None, (_whole_text(raw, street), other))],
-            "city": city,
-            "district": county.partition("&")[0],
-            "state": state,
-            "postalCode": postal_code,
-            "country": country,
-        }
-    )
+    lines = [*filter(None, (_whole_text(raw, street), other))]
+    parts = (lines, city, county.partition("&")[0], state, postal_code, country)
+    found: Json = dict(compress(zip(_ADDRESS_PARTS, parts, strict=True), parts))
     if found and kind in _ADDRESS_USES:
         found["use"] = _ADDRESS_USES[kind]
     return found or None

@@ -12,11 +12,11 @@ def components(raw: str, count: int, separator: str = "^") -> list[str]:
         raw = raw.partition("~")[0]
     parts = raw.split(separator, count)
     if "\\" in raw or NULL in raw:
-        parts = ["" if part == NULL else unescape(part) for part in parts]
-    if not raw.isprintable() or " " in raw or "\\" in raw:
-        parts = [part.strip() for part in parts]
-    missing = count - len(parts)
-    return parts + [""] * missing if missing >= 0 else parts[:count]
+        parts = ["" if part == NULL else unescape(part).strip() for part in parts]
+    elif " " in raw or not raw.isprintable():
+        parts = [*map(str.strip, parts)]
+    parts += [""] * count
+    return parts[:count]
 
 
 def subcomponents(raw: str, component: int, count: int) -> list[str]:
@@ -36,8 +36,3 @@ def text(raw: str, _: Context) -> str | None:
 
 def annotation(raw: str, _: Context) -> Json | None:
     return {"text": words} if (words := prose(raw)) else None
-
-
-def without_blanks(element: Json) -> Json:
-    """FHIR allows no empty string, list or object."""
-    return {name: value for name, value in element.items() if value}

@@ -1,7 +1,7 @@
 """Dates and times. Never a time without an offset, and never an invented month or day."""
 
 import re
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,9 +13,10 @@ from fhir_mapping.v2.problems import OddValue
 _CLOCK = r"(\d\d)(?::?(\d\d)(?::?(\d\d)(\.\d{1,9})?)?)?"
 _OFFSET = r"(Z|[+-](?:(?:0\d|1[0-3]):?[0-5]\d|14:?00))?"
 # ISO 8601's separators are not legal here, but they are common and leave no doubt.
-_DTM = re.compile(rf"(\d{{4}})(?:-?(0[1-9]|1[0-2])(?:-?(\d\d)(?:[T ]?{_CLOCK})?)?)??{_OFFSET}", re.ASCII)
+_DATE = rf"(\d{{4}})(?:(?:-(?=\d\d(?!\d)))?(0[1-9]|1[0-2])(?:(?:(?<=-\d\d)-)?(\d\d)(?:[T ]?{_CLOCK})?)?)?"
+_DTM = re.compile(rf" *+{_DATE}{_OFFSET} *+(?:$|[\^~])", re.ASCII)
 _TM = re.compile(_CLOCK + _OFFSET, re.ASCII)
-_LONGEST = 40
+_LONGEST = 60
 
 
 class Moment(NamedTuple):
@@ -32,42 +33,42 @@ UNKNOWN = Moment("", "", "")
 
 def moment(raw: str, zone: tzinfo) -> Moment:
     """A DTM or TS, or UNKNOWN if it is empty or odd."""
-    return _parsed(raw.partition("^")[0][:_LONGEST], zone) if raw else UNKNOWN
+    return _parsed(raw[:_LONGEST], zone) if raw else UNKNOWN
 
 
 @lru_cache(maxsize=1024)
 def _parsed(raw: str, zone: tzinfo) -> Moment:
-    match = _DTM.fullmatch(raw.partition("~")[0].strip())
+    match = _DTM.match(raw)
     if not match:
         return UNKNOWN
     year, month, day, hour, minute, second, fraction, offset = match.groups("")
     wall_clock = f"{year}-{month or '01'}-{day or '01'}T{hour or '00'}:{minute or '00'}:{second or '00'}{fraction}"
     try:
-        fixed, suffix = _fixed_zone(offset or _offset_at(wall_clock, zone))
-        utc = (datetime.fromisoformat(wall_clock) - fixed.utcoffset(None)).isoformat("T", "microseconds")
+        local = datetime.fromisoformat(wall_clock)
+        span = _span(offset) if offset else zone.utcoffset(local) or timedelta()
+        utc = (local - span).isoformat("T", "microseconds")
     except (ValueError, OverflowError):
         return UNKNOWN
-    instant = wall_clock + suffix
+    instant = wall_clock + _suffix(span)
     return Moment(instant if hour else instant[: 10 if day else 7 if month else 4], instant, utc + "+00:00")
 
 
 @lru_cache(maxsize=64)
-def _fixed_zone(offset: str) -> tuple[timezone, str]:
-    if offset == "Z":
-        return UTC, "+00:00"
-    span = timedelta(hours=int(offset[1:3]), minutes=int(offset[-2:]))
-    return timezone(-span if offset[0] == "-" else span), f"{offset[:3]}:{offset[-2:]}"
+def _span(offset: str) -> timedelta:
+    span = timedelta() if offset == "Z" else timedelta(hours=int(offset[1:3]), minutes=int(offset[-2:]))
+    return -span if offset[0] == "-" else span
 
 
-def _offset_at(wall_clock: str, zone: tzinfo) -> str:
-    minutes = (zone.utcoffset(datetime.fromisoformat(wall_clock)) or timedelta()) // timedelta(minutes=1)
-    return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}{abs(minutes) % 60:02}"
+@lru_cache(maxsize=64)
+def _suffix(span: timedelta) -> str:
+    minutes = min(abs(span) // timedelta(minutes=1), 14 * 60)
+    return f"{'-' if span < timedelta() else '+'}{minutes // 60:02}:{minutes % 60:02}"
 
 
 def zone_of(raw: str) -> timezone | None:
     """The offset that a timestamp carries, if any."""
-    match = _DTM.fullmatch(raw.partition("^")[0].strip())
-    return _fixed_zone(match[8])[0] if match and match[8] else None
+    match = _DTM.match(raw)
+    return timezone(_span(match[8])) if match and match[8] else None
 
 
 def _required(raw: str, context: Context) -> Moment:

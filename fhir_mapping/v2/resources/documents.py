@@ -14,7 +14,7 @@ from fhir_mapping.v2.datatypes.people import practitioner
 from fhir_mapping.v2.datatypes.text import components, prose, text
 from fhir_mapping.v2.datatypes.times import date_time, instant
 from fhir_mapping.v2.problems import SEGMENT_SEQUENCE_ERROR, MessageError, OddValue
-from fhir_mapping.v2.resources.observations import attachments_in
+from fhir_mapping.v2.resources.results import FILE_TYPES, attachments_in
 from fhir_mapping.v2.rules import Rule, Table
 from fhir_mapping.v2.scope import Scope
 from fhir_mapping.v2.wire.reader import Segment
@@ -131,7 +131,7 @@ def _take_body(scope: Scope, txa: Segment) -> list[Segment]:
     for group in (scope.group, *scope.group.orders):
         observations, group.segments["OBX"] = group.all("OBX"), []
         for obx in observations:
-            if obx.line > txa.line and obx.value(2).upper() in (*TEXT_TYPES, "ED", "RP"):
+            if obx.line > txa.line and obx.value(2).upper() in (*TEXT_TYPES, *FILE_TYPES):
                 body.append(obx)
             else:
                 group.add(obx)

@@ -144,7 +144,8 @@ def _apply_event(scope: Scope, patch: Patch) -> None:
     if event == "A12":
         patch["location[PV1-6]"] = None
     status = STATUS_AFTER_EVENT.get(event)
-    if patch.get("period.end") and status in (None, "in-progress"):
+    # Some senders put the expected discharge in PV1-45.
+    if status in (None, "in-progress") and (end := patch.get("period.end")) and in_order(end, scope.sent.fhir):
         status = "finished"
     if status:
         patch["status"] = status

@@ -114,27 +114,29 @@ def _prescription(scope: Scope, order: Order) -> Json | None:
 
 def map_dispenses(scope: Scope, order: Order) -> None:
     context, prescription = scope.context, _prescription(scope, order)
+    order_key, is_cancelled = request_key(scope, order), _is_cancelled(order)
     for rxd in order.all("RXD"):
         patch = RXD_TO_DISPENSE.read(rxd, context) | amount("quantity", rxd, 4, 5, context)
         patch |= RXR_TO_DOSAGE.read(order.below(rxd, "RXR"), context) | scope.annotations(rxd)
-        patch["status"] = "cancelled" if _is_cancelled(order) else "completed"
+        patch["status"] = "cancelled" if is_cancelled else "completed"
         patch["authorizingPrescription.0"] = prescription
-        id = scope.next_id("MedicationDispense", request_key(scope, order), rxd.value(1), rxd.value(3))
+        id = scope.next_id("MedicationDispense", order_key, rxd.value(1), rxd.value(3))
         scope.add("MedicationDispense", id, rxd, patch, _unnamed_drug() | scope.links(encounter="context"))
 
 
 def map_administrations(scope: Scope, order: Order) -> None:
     context, prescription = scope.context, _prescription(scope, order)
+    order_key, is_cancelled = request_key(scope, order), _is_cancelled(order)
     for rxa in order.all("RXA"):
         patch = RXA_TO_ADMINISTRATION.read(rxa, context) | amount("dosage.dose", rxa, 6, 7, context)
         patch |= RXR_TO_ADMINISTRATION.read(order.below(rxa, "RXR"), context) | scope.annotations(rxa)
         patch |= _effective(patch.pop("effectivePeriod.start", None), patch.pop("effectivePeriod.end", None))
-        patch["status"] = "entered-in-error" if _is_cancelled(order) else administration_status(rxa, patch)
+        patch["status"] = "entered-in-error" if is_cancelled else administration_status(rxa, patch)
         patch["request"] = prescription
         if not patch.get("dosage.dose"):
             # FHIR allows no dosage without a dose.
             patch["dosage"] = None
-        id = scope.next_id("MedicationAdministration", request_key(scope, order), key_of(rxa.field(5)), rxa.value(3))
+        id = scope.next_id("MedicationAdministration", order_key, key_of(rxa.field(5)), rxa.value(3))
         scope.add("MedicationAdministration", id, rxa, patch, _unnamed_drug() | scope.links(encounter="context"))
 
 

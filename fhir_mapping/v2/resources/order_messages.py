@@ -1,5 +1,6 @@
 """What each order in a message becomes, which its segments decide: an ORM may carry tests or drugs."""
 
+from fhir_mapping.v2.changes import shortened
 from fhir_mapping.v2.groups import Order
 from fhir_mapping.v2.resources.immunizations import map_immunizations
 from fhir_mapping.v2.resources.medications import (
@@ -52,5 +53,7 @@ def _map_observations(scope: Scope, order: Order) -> None:
         setting = order_setting(scope, order)
         if event := order.first("RXA") or order.first("RXD"):
             # One order has many doses, each with observations of its own.
-            setting.order_key = setting.order_key and f"{setting.order_key} {event.value(3)} {event.value(5)}"
+            setting.order_key = setting.order_key and shortened(
+                f"{setting.order_key} {event.value(3)} {event.value(5)}"
+            )
         map_order_details(scope, order, setting)

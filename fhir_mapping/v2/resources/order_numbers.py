@@ -1,6 +1,7 @@
 """The placer's and the filler's numbers for an order, which key it and all that comes of it."""
 
 from fhir_mapping.exact_json import Json
+from fhir_mapping.v2.changes import shortened
 from fhir_mapping.v2.context import Context
 from fhir_mapping.v2.datatypes.codes import key_of
 from fhir_mapping.v2.datatypes.identifiers import entity_id, entity_key
@@ -10,6 +11,8 @@ from fhir_mapping.v2.scope import Scope
 # OBR and ORC both carry the numbers, in the same two fields.
 _PLACER, _FILLER = 2, 3
 _CONVERTERS = {_PLACER: entity_id("PLAC"), _FILLER: entity_id("FILL")}
+# Every result repeats its order's numbers. The standard allows 427 characters.
+_LONGEST_NUMBER = 1000
 _WHAT_IS_ORDERED = (("OBR", 4), ("RXO", 1), ("RXE", 2))
 
 
@@ -30,7 +33,7 @@ def request_key(scope: Scope, order: Order) -> str:
     """The placer's number comes first, since a new order has no other."""
     if key := _key(order, _PLACER) or _key(order, _FILLER):
         return key
-    return "".join(key_of(order.field(*place)) for place in _WHAT_IS_ORDERED) + "@" + scope.message_key
+    return shortened("".join(key_of(order.field(*place)) for place in _WHAT_IS_ORDERED) + "@" + scope.message_key)
 
 
 def _key(order: Order, field: int) -> str:
@@ -39,5 +42,5 @@ def _key(order: Order, field: int) -> str:
 
 
 def _number(order: Order, field: int) -> str:
-    in_obr, in_orc = order.field("OBR", field), order.field("ORC", field)
+    in_obr, in_orc = order.field("OBR", field)[:_LONGEST_NUMBER], order.field("ORC", field)[:_LONGEST_NUMBER]
     return in_obr if not in_orc or entity_key(in_obr) else in_orc

@@ -31,6 +31,9 @@ RELATIONSHIPS = {
     "SIB": "SIB",
     "SPO": "SPS",
 }
+# The commonest languages, by their codes in ISO 639-2 and 639-1.
+LANGUAGES = {"ara": "ar", "chi": "zh", "eng": "en", "fre": "fr", "ger": "de", "por": "pt", "rus": "ru", "spa": "es"}
+LANGUAGES |= {"deu": "de", "fra": "fr", "zho": "zh"} | unchanged("ar bn de en es fr hi it ja ko nl pl pt ru zh")
 
 
 def _coded_extension(name: str) -> Converter:
@@ -43,6 +46,15 @@ def _mothers_maiden_name(raw: str, _: Context) -> Json | None:
     return {"url": url, "valueString": family} if family else None
 
 
+def _language(raw: str, _: Context) -> Json | None:
+    """FHIR allows only BCP 47 codes here, so any other language is kept as words."""
+    code, words = components(raw, 2)
+    found: Json = {"text": words or code} if words or code else {}
+    if tag := LANGUAGES.get(code.lower()):
+        found["coding"] = [{"system": "urn:ietf:bcp:47", "code": tag}]
+    return found or None
+
+
 PID_TO_PATIENT = Table(
     Rule("PID-5", "name", human_name, repeats=True),
     Rule("PID-6", "extension[]", _mothers_maiden_name),
@@ -52,7 +64,7 @@ PID_TO_PATIENT = Table(
     Rule("PID-11", "address", address, repeats=True),
     Rule("PID-13", "telecom[]", telecom("home")),
     Rule("PID-14", "telecom[]", telecom("work")),
-    Rule("PID-15", "communication.0.language", concept),
+    Rule("PID-15", "communication.0.language", _language),
     Rule("PID-16", "maritalStatus", concept_from("v3-MaritalStatus", MARITAL_STATUSES)),
     Rule("PID-22", "extension[]", _coded_extension("ethnicity")),
     Rule("PID-24", "multipleBirthBoolean", yes_or_no),

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from fhir_mapping.exact_json import Json
-from fhir_mapping.v2.changes import Patch, patched
+from fhir_mapping.v2.changes import Patch, patched, shortened
 from fhir_mapping.v2.datatypes.codes import concept_from, from_table, key_of, test_code, unchanged
 from fhir_mapping.v2.datatypes.people import practitioner
 from fhir_mapping.v2.datatypes.times import UNKNOWN, date_time, instant, moment
@@ -79,7 +79,9 @@ def order_setting(scope: Scope, order: Order, category: str = "") -> Setting:
         inherited["effectiveDateTime"] = collected
     if requests := based_on(order, scope.context):
         inherited["basedOn"] = requests
-    return Setting(result_key(order), issued.utc, inherited, category, unnumbered_key=key_of(order.field("OBR", 4)))
+    return Setting(
+        result_key(order), issued.utc, inherited, category, unnumbered_key=shortened(key_of(order.field("OBR", 4)))
+    )
 
 
 def _key_or_time(scope: Scope, setting: Setting) -> str:
@@ -113,7 +115,7 @@ def _map_specimen_observations(scope: Scope, group: SpecimenGroup, specimen: Jso
     """Observations about the specimen itself, such as its volume. Orders may share it, and only the first maps them."""
     if group.observations:
         about_specimen = replace(setting, inherited=setting.inherited | {"specimen": specimen, "focus": [specimen]})
-        about_specimen.order_key = f"{_key_or_time(scope, setting)} specimen {specimen_key(group.spm)}"
+        about_specimen.order_key = f"{_key_or_time(scope, setting)} specimen {shortened(specimen_key(group.spm))}"
         observations, group.observations = group.observations, []
         for obx in observations:
             map_observation(scope, obx, about_specimen)

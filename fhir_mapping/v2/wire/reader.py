@@ -14,6 +14,9 @@ from fhir_mapping.v2.wire.header import Header, read_header
 from fhir_mapping.v2.wire.lines import segment_lines
 
 MAX_MESSAGE_BYTES = 32 * 1024 * 1024
+# A few bytes can become a whole resource, so size alone does not bound the memory that a message takes.
+MAX_SEGMENTS = 100_000
+MAX_LINES_AND_REPEATS = 1_000_000
 NULL = '""'
 """HL7's explicit null, which deletes a value. An empty field keeps it."""
 
@@ -34,7 +37,10 @@ class Segment:
 
     def value(self, number: int) -> str:
         """The first component of a field as plain text, and empty for a null."""
-        first = self.field(number).partition("^")[0].partition("~")[0]
+        raw = self.field(number)
+        if raw.isalnum() or not raw:
+            return raw
+        first = raw.partition("^")[0].partition("~")[0]
         return "" if first == NULL else unescape(first).strip()
 
     def where(self, number: int | None = None) -> str:
@@ -68,18 +74,26 @@ def read(raw: bytes, charset: str | None = None) -> Message:
 
 
 def _segments(text: str) -> list[Segment]:
-    segments = []
+    segments: list[Segment] = []
     seen: dict[str, int] = {}
-    for line, content in enumerate(segment_lines(text)):
-        fields = content.split("|")
+    for content in _bounded_lines(text):
         name = content[:3]
         seen[name] = occurrence = seen.get(name, 0) + 1
-        segments.append(Segment(name, fields, line, occurrence))
+        segments.append(Segment(name, content.split("|"), len(segments), occurrence))
     if seen.get("MSH") != 1:
         remedy = "send one message at a time"
         raise MessageError("MSH[2]", "a second message begins inside this one", remedy, code=SEGMENT_SEQUENCE_ERROR)
     segments[0].fields.insert(1, "|")
     return segments
+
+
+def _bounded_lines(text: str) -> list[str]:
+    if len(text) > MAX_LINES_AND_REPEATS and sum(map(text.count, "\r\n~")) > MAX_LINES_AND_REPEATS:
+        raise MessageError("MSH", f"the message has over {MAX_LINES_AND_REPEATS:,} lines and repeats", rejected=True)
+    lines = segment_lines(text)
+    if len(lines) > MAX_SEGMENTS:
+        raise MessageError("MSH", f"the message has over {MAX_SEGMENTS:,} segments", rejected=True)
+    return lines
 
 
 def check_size(byte_count: int) -> None:
