@@ -27,16 +27,18 @@ def seed(base_url: str) -> list[DemoPatient]:
     """Load each patient in one transaction. The ids are the fixtures' own, so seeding again changes nothing."""
     patients = []
     with httpx.Client(headers=FHIR_HEADERS, timeout=TIMEOUT, trust_env=False) as client:
-        for fixture, entries in _fixtures():
-            _send(client, base_url, fixture, _transaction(entries))
-            patients.append(DemoPatient(fixture, _patient(entries)))
+        for patient, entries in fixtures():
+            _send(client, base_url, patient.fixture, _transaction(entries))
+            patients.append(patient)
     return patients
 
 
-def _fixtures() -> Iterator[tuple[str, list[Json]]]:
+def fixtures() -> Iterator[tuple[DemoPatient, list[Json]]]:
+    """Each patient, with the entries of their bundle."""
     for file in sorted(files("chartgate_synthea").iterdir(), key=lambda file: file.name):
         if file.name.endswith(FIXTURE_SUFFIX):
-            yield file.name.removesuffix(FIXTURE_SUFFIX), decode(gzip.decompress(file.read_bytes()))["entry"]
+            entries = decode(gzip.decompress(file.read_bytes()))["entry"]
+            yield DemoPatient(file.name.removesuffix(FIXTURE_SUFFIX), _patient(entries)), entries
 
 
 def _patient(entries: list[Json]) -> Json:

@@ -68,7 +68,8 @@ def test_every_search_in_the_capability_statement_works(ehr):
     statement = CapabilityStatement.model_validate(ehr.get("metadata").json())
     assert statement.software.name == "Chartgate practice EHR"
     for resource in statement.rest[0].resource:
-        assert ids(ehr.get(resource.type, params={parameter.name: "x" for parameter in resource.searchParam})) == []
+        query = {parameter.name: "ge2020" if parameter.type == "date" else "x" for parameter in resource.searchParam}
+        assert ids(ehr.get(resource.type, params=query)) == []
 
 
 def test_each_server_starts_empty(patient):
@@ -182,7 +183,10 @@ def test_next_links_lead_through_every_match_once(ehr, patient):
         ("GET", "Observation?colour=red", b"", "400"),
         ("GET", "Observation?patient=", b"", "400"),
         ("GET", "Observation?_count=-1", b"", "400"),
-        ("DELETE", "Patient/x", b"", "405"),
+        ("DELETE", "Patient/x", b"", "404"),
+        ("PATCH", "Patient/x", b"", "405"),
+        ("GET", "Patient?_lastUpdated=gtyesterday", b"", "400"),
+        ("GET", "Group/x/$export", b"", "404"),
         ("POST", "Patient", b"<Patient/>", "400"),
         ("POST", "", b'{"resourceType": "Bundle", "type": "collection"}', "400"),
         ("PUT", "Patient/x", b'{"resourceType": "Patient", "id": "y"}', "400"),

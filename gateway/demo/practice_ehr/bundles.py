@@ -3,17 +3,18 @@
 from collections import Counter
 
 from fhir_mapping.exact_json import Json
-from gateway.demo.practice_ehr.records import Records, Saved, reference_to
+from gateway.demo.practice_ehr.calls import Call
+from gateway.demo.practice_ehr.records import Saved, reference_to, rewrite_references
 from gateway.demo.practice_ehr.refusals import Refusal
 from gateway.demo.practice_ehr.writes import accept_create, accept_update, check_references, save_alone
 
 
-def process_bundle(records: Records, body: object) -> Json:
+def process_bundle(call: Call, body: object) -> Json:
     bundle_type, entries = _type_and_entries(body)
     if bundle_type == "transaction":
-        responses = [_response(saved) for saved in _save_together(records, entries)]
+        responses = [_response(saved) for saved in _save_together(call, entries)]
     else:
-        responses = [_batch_response(records, entry) for entry in entries]
+        responses = [_batch_response(call, entry) for entry in entries]
     bundle: Json = {"resourceType": "Bundle", "type": f"{bundle_type}-response"}
     return bundle | {"entry": [{"response": response} for response in responses]} if responses else bundle
 
@@ -28,30 +29,30 @@ def _type_and_entries(body: object) -> tuple[str, list[Json]]:
     return body["type"], body.get("entry", [])
 
 
-def _save_together(records: Records, entries: list[Json]) -> list[Saved]:
-    resources = [_accept(entry) for entry in entries]
+def _save_together(call: Call, entries: list[Json]) -> list[Saved]:
+    resources = [_accept(call, entry) for entry in entries]
     references = [reference_to(resource) for resource in resources]
     arriving = _distinct(references)
-    _rewrite_references(resources, _by_full_url(entries, references))
+    rewrite_references(resources, _by_full_url(entries, references))
     for resource in resources:
-        check_references(records, resource, arriving)
-    return [records.save(resource) for resource in resources]
+        check_references(call.ehr.records, resource, arriving)
+    return [call.ehr.records.save(resource) for resource in resources]
 
 
-def _batch_response(records: Records, entry: Json) -> Json:
+def _batch_response(call: Call, entry: Json) -> Json:
     try:
-        return _response(save_alone(records, _accept(entry)))
+        return _response(save_alone(call.ehr.records, _accept(call, entry)))
     except Refusal as refusal:
         return {"status": str(refusal.status), "outcome": refusal.outcome()}
 
 
-def _accept(entry: object) -> Json:
+def _accept(call: Call, entry: object) -> Json:
     match entry:
         case {"request": {"method": "POST", "url": str(resource_type)}, "resource": resource}:
-            return accept_create(resource_type, resource)
+            return accept_create(call, resource_type, resource)
         case {"request": {"method": "PUT", "url": str(url)}, "resource": resource}:
             resource_type, _, resource_id = url.partition("/")
-            return accept_update(resource_type, resource_id, resource)
+            return accept_update(call, resource_type, resource_id, resource)
     raise Refusal("Bundle.entry", "must hold a resource and a PUT or POST request")
 
 
@@ -67,22 +68,10 @@ def _by_full_url(entries: list[Json], references: list[str]) -> dict[str, str]:
     return {str(entry["fullUrl"]): reference for entry, reference in pairs if "fullUrl" in entry}
 
 
-def _rewrite_references(element: object, by_full_url: dict[str, str]) -> None:
-    if isinstance(element, list):
-        for item in element:
-            _rewrite_references(item, by_full_url)
-    elif isinstance(element, dict):
-        for name, value in element.items():
-            if not isinstance(value, str):
-                _rewrite_references(value, by_full_url)
-            elif name == "reference":
-                element[name] = by_full_url.get(value, value)
-
-
 def _response(saved: Saved) -> Json:
     return {
         "status": "201 Created" if saved.created else "200 OK",
-        "location": saved.version.location,
+        "location": f"{saved.version.reference}/_history/{saved.version.number}",
         "etag": saved.version.etag,
         "lastModified": saved.version.last_updated,
     }

@@ -1,86 +1,63 @@
-"""What the server offers. One table drives both the searches and the CapabilityStatement, so they agree."""
+"""What the server says that it offers, drawn from the same rules that it enforces."""
 
 from datetime import UTC, datetime
 
 from fhir_mapping.exact_json import Json
-from gateway.demo.practice_ehr.refusals import NotFound
+from gateway.demo.practice_ehr.assertions import ALGORITHMS
+from gateway.demo.practice_ehr.behaviours import Behaviour
+from gateway.demo.practice_ehr.parameters import KINDS
 
-# Each search parameter, and the elements that it looks in.
-SearchParameters = dict[str, tuple[str, ...]]
-
-FHIR_JSON = "application/fhir+json"
-
-_PATIENT: SearchParameters = {"patient": ("subject", "patient")}
-_CATEGORY: SearchParameters = {"category": ("category",)}
-_CODE: SearchParameters = {"code": ("code", "medicationCodeableConcept")}
-_TYPE: SearchParameters = {"type": ("type",)}
-_ON_EVERY_TYPE: SearchParameters = {"_id": ("id",), "identifier": ("identifier", "masterIdentifier")}
-
-_BY_TYPE: dict[str, SearchParameters] = {
-    "AllergyIntolerance": _PATIENT | _CATEGORY | _CODE | _TYPE,
-    "CarePlan": _PATIENT | _CATEGORY,
-    "CareTeam": _PATIENT | _CATEGORY,
-    "Condition": _PATIENT | _CATEGORY | _CODE,
-    "Device": _PATIENT | _TYPE,
-    "DiagnosticReport": _PATIENT | _CATEGORY | _CODE,
-    "DocumentReference": _PATIENT | _CATEGORY | _TYPE,
-    "Encounter": _PATIENT | _TYPE,
-    "Goal": _PATIENT | _CATEGORY,
-    "ImagingStudy": _PATIENT,
-    "Immunization": _PATIENT,
-    "Location": _TYPE,
-    "Medication": _CODE,
-    "MedicationAdministration": _PATIENT | _CODE,
-    "MedicationRequest": _PATIENT | _CATEGORY | _CODE,
-    "Observation": _PATIENT | _CATEGORY | _CODE,
-    "Organization": _TYPE,
-    "Patient": {},
-    "Practitioner": {},
-    "PractitionerRole": {},
-    "Procedure": _PATIENT | _CATEGORY | _CODE,
-    "ServiceRequest": _PATIENT | _CATEGORY | _CODE,
-    "SupplyDelivery": _PATIENT,
-}
+OAUTH_URIS = "http://fhir-registry.smarthealthit.org/StructureDefinition/oauth-uris"
+GROUP_EXPORT = {"name": "export", "definition": "http://hl7.org/fhir/uv/bulkdata/OperationDefinition/group-export"}
 
 
-def require_served(resource_type: str) -> None:
-    if resource_type not in _BY_TYPE:
-        raise NotFound(resource_type, "this server does not hold that type", "its metadata lists the types")
+def smart_configuration(behaviour: Behaviour, token_url: str) -> Json:
+    symmetric = ["client-confidential-symmetric"] if "client_secret_basic" in behaviour.auth.methods else []
+    return {
+        "token_endpoint": token_url,
+        "grant_types_supported": ["client_credentials"],
+        "token_endpoint_auth_methods_supported": behaviour.auth.methods,
+        "token_endpoint_auth_signing_alg_values_supported": ALGORITHMS,
+        "capabilities": ["client-confidential-asymmetric", *symmetric, "permission-v1", "permission-v2"],
+    }
 
 
-def search_parameters(resource_type: str) -> SearchParameters:
-    require_served(resource_type)
-    return _ON_EVERY_TYPE | _BY_TYPE[resource_type]
-
-
-def capability_statement(base_url: str) -> Json:
-    resources = [_resource_capability(resource_type) for resource_type in _BY_TYPE]
+def capability_statement(behaviour: Behaviour, base_url: str, token_url: str) -> Json:
     return {
         "resourceType": "CapabilityStatement",
         "status": "active",
         "date": datetime.now(UTC).date().isoformat(),
         "kind": "instance",
-        "software": {"name": "Chartgate practice EHR"},
+        **behaviour.marks,
         "implementation": {"description": "For synthetic patients only; nothing is saved", "url": base_url},
         "fhirVersion": "4.0.1",
-        "format": [FHIR_JSON],
-        "rest": [{"mode": "server", "resource": resources, "interaction": _coded("transaction", "batch")}],
+        "format": ["xml", "json"] if behaviour.unless_json_is_asked == "xml" else ["application/fhir+json"],
+        "rest": [_rest_capability(behaviour, token_url)],
     }
 
 
-def _resource_capability(resource_type: str) -> Json:
-    return {
-        "type": resource_type,
-        "interaction": _coded("read", "vread", "create", "update", "search-type"),
-        "versioning": "versioned",
-        "updateCreate": True,
-        "conditionalCreate": False,
-        "searchParam": [
-            {"name": name, "type": "reference" if name == "patient" else "token"}
-            for name in search_parameters(resource_type)
-        ],
-    }
+def _rest_capability(behaviour: Behaviour, token_url: str) -> Json:
+    return _without_empty_arrays(
+        mode="server",
+        security={"extension": [{"url": OAUTH_URIS, "extension": [{"url": "token", "valueUri": token_url}]}]},
+        resource=[_resource_capability(behaviour, resource_type) for resource_type in sorted(behaviour.types)],
+        interaction=[{"code": code} for code in behaviour.bundles],
+    )
 
 
-def _coded(*codes: str) -> list[Json]:
-    return [{"code": code} for code in codes]
+def _resource_capability(behaviour: Behaviour, resource_type: str) -> Json:
+    interactions = behaviour.rules_for(resource_type).interactions
+    parameters = behaviour.parameters_of(resource_type) if "search-type" in interactions else []
+    return _without_empty_arrays(
+        type=resource_type,
+        interaction=[{"code": code} for code in interactions],
+        versioning="versioned" if behaviour.shows_versions else "no-version",
+        updateCreate="update" in interactions and not behaviour.writes.needs_if_match,
+        conditionalCreate=False,
+        searchParam=[{"name": name, "type": KINDS.get(name, "token")} for name in parameters],
+        operation=[GROUP_EXPORT] if resource_type == "Group" and behaviour.export else [],
+    )
+
+
+def _without_empty_arrays(**elements: object) -> Json:
+    return {name: value for name, value in elements.items() if value != []}
