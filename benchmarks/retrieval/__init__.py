@@ -1,0 +1,1 @@
+"""Does `ask` cite the right evidence? The method is in docs/retrieval.md."""

@@ -1,0 +1,37 @@
+"""A set of wordings: one TOML file that names its patients and phrases the subjects, periods and questions."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from benchmarks.retrieval.subjects import Subject
+
+FOLDER = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Wordings:
+    patients: list[str]
+    subjects: dict[str, dict[str, Subject]]
+    names: dict[str, dict[str, list[str]]]
+    periods: dict[str, list[str]]
+    questions: dict[str, list[str]]
+
+
+def read_wordings(name_or_path: str) -> Wordings:
+    own = _read(Path(name_or_path) if name_or_path.endswith(".toml") else FOLDER / f"wordings/{name_or_path}.toml")
+    added = own.get("subjects", {})
+    subjects = {
+        group: _subjects(table | added.get(group, {})) for group, table in _read(FOLDER / "subjects.toml").items()
+    }
+    return Wordings(own["patients"], subjects, own["names"], own["periods"], own["questions"])
+
+
+def _subjects(group: dict[str, Any]) -> dict[str, Subject]:
+    shared = {key: value for key, value in group.items() if isinstance(value, str)}
+    return {key: Subject(**shared | fields) for key, fields in group.items() if key not in shared}
+
+
+def _read(file: Path) -> dict[str, Any]:
+    return tomllib.loads(file.read_text(encoding="utf-8"))
