@@ -1,6 +1,5 @@
 """A FHIR Observation as the lab contract's typed result."""
 
-import re
 from decimal import Decimal
 
 from connectors.contracts import Citation, LabResult, Quantity
@@ -8,7 +7,7 @@ from fhir_mapping.exact_json import Json
 from fhir_mapping.pages.values import Wording, time_text
 from fhir_mapping.placement import label_of, time_of
 from fhir_mapping.times import instant
-from fhir_mapping.wording import LOINC, codes, one_line
+from fhir_mapping.wording import LOINC, codes, one_line, short_name
 
 
 def lab_result(observation: Json, citation: Citation) -> LabResult:
@@ -16,7 +15,7 @@ def lab_result(observation: Json, citation: Citation) -> LabResult:
     values = [words.value(value) for field, value in observation.items() if field.startswith("value")]
     return LabResult(
         citation=citation,
-        name=_short_name(one_line(label_of(observation))),
+        name=short_name(one_line(label_of(observation))),
         loinc=tuple(codes(observation.get("code"), LOINC)),
         quantity=_quantity(observation.get("valueQuantity")),
         reported=one_line("; ".join(values)) or "no value",
@@ -25,13 +24,6 @@ def lab_result(observation: Json, citation: Citation) -> LabResult:
         collected_text=one_line(time_text(time_of(observation))),
         issued=instant(str(observation.get("issued", ""))),
     )
-
-
-def _short_name(name: str) -> str:
-    """LOINC's long names spell out what the unit already says."""
-    if name.startswith("Glomerular filtration rate") and "predicted" in name:
-        return " ".join(["eGFR", *re.findall(r"\((?:MDRD|CKD-EPI)[^()]*\)", name)])
-    return re.sub(r" \[[^][]*/[^][]*\]", "", name)
 
 
 def _quantity(quantity: object) -> Quantity | None:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from typing import Any
 
 from fhir_mapping.exact_json import Json
@@ -10,6 +11,12 @@ LOINC = "http://loinc.org"
 
 # Control characters would reach a terminal, and direction overrides can make a number read backwards.
 _UNPRINTABLE = re.compile("[\\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
+_SEMANTIC_TAG = re.compile(
+    r" ?\((disorder|finding|procedure|situation|substance|organism|person|product|event|environment|occupation"
+    r"|regime/therapy|physical object|record artifact|qualifier value|observable entity|morphologic abnormality"
+    r"|body structure|dose form|specimen)\)"
+)
+_LOINC_DETAIL = re.compile(r" \[([^][]*/[^][]*|Entitic \w+|(Mass )?Ratio|Volume Fraction|Score|Reported[.\w]*)\]")
 
 
 def one_line(text: str) -> str:
@@ -27,6 +34,20 @@ def slug(text: str, limit: int = 40) -> str:
     """A file name that is safe everywhere."""
     plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     return re.sub(r"[^a-z0-9]+", "-", plain.lower())[:limit].strip("-")
+
+
+@lru_cache(maxsize=1024)
+def spaced(name: str) -> str:
+    """`bodySite` as `body site`."""
+    return re.sub("(?<=[a-z])([A-Z])", r" \1", name).lower()
+
+
+@lru_cache(maxsize=4096)
+def short_name(name: str) -> str:
+    """A term without SNOMED's tag, or the part of LOINC's long name that the unit already says."""
+    if name.startswith("Glomerular filtration rate") and "predicted" in name:
+        return " ".join(["eGFR", *re.findall(r"\((?:MDRD|CKD-EPI)[^()]*\)", name)])
+    return _LOINC_DETAIL.sub("", _SEMANTIC_TAG.sub("", name)).replace(" with all children optional", "")
 
 
 def counted(count: int, noun: str) -> str:

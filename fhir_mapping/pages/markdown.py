@@ -6,10 +6,11 @@ from itertools import pairwise
 from fhir_mapping.pages.model import Entry, Line, Manifest, Page
 from fhir_mapping.wording import one_line
 
-_PREFIXES = {"item": "- ", "heading": "## ", "text": "", "quote": "> "}
-# Only what would start a block, a link, a citation or a tag, so that `<0.01` and `mm[Hg]` stay as they are.
-_MARKUP = re.compile(r"^[#>~]|^[-+*=_](?![\w.])|(?<=\])[(:]|<(?=[A-Za-z/!?])|`|\\(?=[^\w\s])")
+_PREFIXES = {"item": "- ", "heading": "## ", "text": "", "quote": "> ", "columns": "", "row": "- "}
+# Only what would start a block, a link, a citation, a cell or a tag, so that `<0.01` and `mm[Hg]` stay as they are.
+_MARKUP = re.compile(r"^[#>~]|^[-+*=_](?![\w.])|(?<=\])[(:]|<(?=[A-Za-z/!?])|[`|]|\\(?=[^\w\s])")
 _NESTED_LIST = re.compile(r"^(\d+)([.)] )")
+_ADJOINING = {("item", "item"), ("quote", "quote"), ("columns", "row"), ("row", "row")}
 
 
 def markdown(node: Page | Manifest) -> str:
@@ -18,7 +19,11 @@ def markdown(node: Page | Manifest) -> str:
 
 
 def line_markdown(line: Line) -> str:
-    return _PREFIXES[line.style] + as_text(line.text) + "".join(f" `{cite.reference}`" for cite in line.cites)
+    cites = "".join(f" `{cite.reference}`" for cite in line.cites)
+    if not line.cells:
+        return _PREFIXES[line.style] + as_text(line.text) + cites
+    row = "".join(f"| {as_text(cell)} " for cell in line.cells)
+    return f"{row}| Source |\n{'|---' * (len(line.cells) + 1)}|" if line.style == "columns" else f"{row}|{cites} |"
 
 
 def entry_markdown(entry: Entry) -> str:
@@ -33,7 +38,7 @@ def as_text(text: str) -> str:
 def _page_body(page: Page) -> list[str]:
     body = [line_markdown(line) for line in page.lines[:1]]
     for previous, line in pairwise(page.lines):
-        if line.style != previous.style or line.style in ("text", "heading"):
+        if (previous.style, line.style) not in _ADJOINING:
             body.append("")
         body.append(line_markdown(line))
     if page.continued_in:

@@ -3,20 +3,33 @@
 import re
 from collections.abc import Callable, Collection
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from fhir_mapping.exact_json import Json
 from fhir_mapping.placement import label_of
-from fhir_mapping.wording import concept_text, name_text, person_name
+from fhir_mapping.wording import concept_text, name_text, person_name, short_name, spaced
 
 Resolve = Callable[[str], Json | None]
 """Finds the resource that a reference names, or None if there is none or more than one."""
 
+MALFORMED = (AttributeError, KeyError, IndexError, TypeError, ValueError, RecursionError)
+"""What wording a resource raises when an element has the wrong JSON type."""
+
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d)[\d:.]*(Z|[+-]\d\d:\d\d)?")
 _CHOICE_SUFFIX = re.compile("(CodeableConcept|Reference|DateTime|Quantity|String|Boolean|Period|Coding|Code)$")
-_PLUMBING = {"id", "extension", "system", "sequence", "data"}
-_SPEAK_FOR_THEMSELVES = {"text", "status", "clinicalStatus"}
+_PLUMBING = {"id", "extension", "system", "sequence", "data", "uid", "sopClass", "numberOfInstances"}
+_SPEAK_FOR_THEMSELVES = {"text", "status", "clinicalStatus", "dosageInstruction", "detail", "manifestation", "code"}
+_PLAINER_NAMES = {
+    "abatement": "ended",
+    "addresses": "reason",
+    "requester": "ordered by",
+    "service provider": "at",
+    "participant": "with",
+}
 _ADDRESS_PARTS = ("line", "city", "district", "state", "postalCode", "country", "use")
+_NO_UNIT = ("{score}", "{nominal}", "{#}")
+_INSTRUCTIONS = ("text", "additionalInstruction", "patientInstruction")
 _TIME_UNITS = {"s": "second", "min": "minute", "h": "hour", "d": "day", "wk": "week", "mo": "month", "a": "year"}
 
 
@@ -29,6 +42,15 @@ def time_text(text: str) -> str:
     return f"{day} {clock} {'UTC' if offset in ('Z', '+00:00') else offset or ''}".rstrip()
 
 
+def span_text(start: str, end: str) -> str:
+    """`2020-01-05 08:00 to 08:30 UTC` within a day, and both in full otherwise."""
+    first, last = time_text(start), time_text(end)
+    if not last or last == first:
+        return first
+    is_one_day = first[:10] == last[:10] and first[16:] == last[16:] and len(first) > 10
+    return f"{first[:16]} to {last[11:]}" if is_one_day else f"{first} to {last}"
+
+
 def number_text(number: Any) -> str:
     is_plain = isinstance(number, Decimal) and abs(number.adjusted()) < 30
     return f"{number:f}" if is_plain else str(number)
@@ -36,6 +58,7 @@ def number_text(number: Any) -> str:
 
 def quantity_text(quantity: Json) -> str:
     unit = quantity.get("unit") or quantity.get("code") or quantity.get("currency") or ""
+    unit = "" if unit in _NO_UNIT else unit
     return f"{quantity.get('comparator', '')}{number_text(quantity.get('value', 'no value'))} {unit}".rstrip()
 
 
@@ -61,10 +84,28 @@ class Wording:
             text if name in _SPEAK_FOR_THEMSELVES else f"{_field_name(name)}: {text}" for name, text in worded if text
         ]
 
+    def target(self, reference: str) -> Json | None:
+        return self._contained.get(reference) or (self._resolve(reference) if reference[:1] not in "#" else None)
+
+    def extensions(self, element: Json) -> dict[str, str]:
+        """Each by the last part of its URL. One that has a `text` among its parts is shown by that."""
+        found: dict[str, str] = {}
+        for extension in element.get("extension", ()):
+            name = spaced(extension.get("url", "").rpartition("/")[2]).replace("-", " ")
+            parts = self.extensions(extension)
+            whole = parts.get("text") or ", ".join(f"{part} {text}" for part, text in parts.items())
+            name = re.sub("^(us core|patient) ", "", name)
+            found[name] = ", ".join(filter(None, [found.get(name), self.chosen(extension, "value") or whole]))
+        return {name: text for name, text in found.items() if text}
+
+    def chosen(self, element: Json, choice: str) -> str:
+        """The value of a choice such as `value[x]`, whichever type it took."""
+        return self.value([value for field, value in element.items() if field.startswith(choice)])
+
     def _element(self, element: Json) -> str:
         present = element.keys() - _PLUMBING
         if "coding" in present or (present and present <= {"code", "display", "version", "text"}):
-            return concept_text(element)
+            return short_name(concept_text(element))
         if isinstance(element.get("reference"), str) or "display" in present:
             return self._referent(element)
         if isinstance(element.get("value"), int | Decimal):
@@ -82,23 +123,34 @@ class Wording:
             return _frequency_text(element)
         if present & {"doseAndRate", "asNeededBoolean"} or {"timing"} == present:
             return self._dosage(element)
+        if present & {"individual", "member", "actor"}:
+            return self._participant(element)
+        if present == {"start"}:
+            return f"from {self.value(element['start'])}"
         for first, word, last in (("start", "to", "end"), ("low", "to", "high"), ("numerator", ":", "denominator")):
             if present == {first, last}:
                 return f"{self.value(element[first])} {word} {self.value(element[last])}"
         parts = self.fields(element)
         return f"({'; '.join(parts)})" if len(parts) > 1 else "".join(parts)
 
+    def _participant(self, participant: Json) -> str:
+        who = self.value([participant.get(field) for field in ("individual", "member", "actor")])
+        role = self.value([participant.get(field) for field in ("type", "role", "function")])
+        return f"{who} ({role})" if role and role != "primary performer" else who
+
     def _dosage(self, dosage: Json) -> str:
         doses = [part for dose in dosage.get("doseAndRate", ()) for part in self.fields(dose, _PLUMBING | {"type"})]
         timing = [self.value(part) for part in dosage.get("timing", {}).values()]
         as_needed = ["as needed"] if dosage.get("asNeededBoolean") else []
-        others = self.fields(dosage, _PLUMBING | {"doseAndRate", "timing", "asNeededBoolean"})
-        return ", ".join([*others, *(dose.replace(":", "", 1) for dose in doses), *timing, *as_needed])
+        others = self.fields(dosage, _PLUMBING | {"doseAndRate", "timing", "asNeededBoolean", *_INSTRUCTIONS})
+        instructions = [short_name(self.value(dosage.get(field))) for field in _INSTRUCTIONS]
+        parts = [*(dose.replace(":", "", 1) for dose in doses), *timing, *as_needed, *others, *instructions]
+        return ", ".join(dict.fromkeys(filter(None, parts)))
 
     def _referent(self, reference: Json) -> str:
         text = reference.get("reference", "")
-        target = self._contained.get(text) or (self._resolve(text) if text and text[0] != "#" else None)
-        return (target and _title(target)) or str(reference.get("display") or text)
+        target = self.target(text)
+        return short_name((target and _title(target)) or str(reference.get("display") or text))
 
 
 def _frequency_text(repeat: Json) -> str:
@@ -112,5 +164,7 @@ def _title(resource: Json) -> str:
     return name if isinstance(name, str) else person_name(resource) if name else label_of(resource)
 
 
-def _field_name(name: str) -> str:
-    return re.sub("(?<=[a-z])([A-Z])", r" \1", _CHOICE_SUFFIX.sub("", name) or name).lower()
+@lru_cache(maxsize=1024)
+def _field_name(field: str) -> str:
+    name = spaced(_CHOICE_SUFFIX.sub("", field) or field)
+    return _PLAINER_NAMES.get(name, name)

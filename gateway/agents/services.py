@@ -3,7 +3,7 @@
 from datetime import datetime
 from functools import partial
 
-from sqlmodel import col, select
+from sqlmodel import select
 
 from connectors.contracts import Demographics, LabArrival, LabResult, MedicationOrder, Page
 from connectors.lab import lab_result
@@ -12,6 +12,7 @@ from fhir_mapping.exact_json import decode
 from fhir_mapping.placement import RETRACTED, SERIES_DOCUMENTS
 from fhir_mapping.times import instant, years_between
 from gateway.access.policy import Principal, authorise
+from gateway.memory.lookups import results_by_code
 from gateway.memory.traversal import by_name, walk
 from gateway.memory.tree import read_path
 from gateway.store.directory import chart_path
@@ -44,8 +45,7 @@ class StoredLabs(Service):
 
     def latest(self, loinc: tuple[str, ...], count: int) -> list[LabResult]:
         with self._read("labs", page=", ".join(loinc)) as chart:
-            of_test = col(Version.document).in_(SERIES_DOCUMENTS), col(Version.section).in_(set(loinc) - {RETRACTED})
-            return [_result(version) for version in chart.versions(*of_test, limit=min(max(count, 0), 1000))]
+            return [_result(version) for version in results_by_code(chart, loinc, limit=min(max(count, 0), 1000))]
 
 
 class StoredPharmacy(Service):

@@ -1,10 +1,11 @@
 """Commands that show charts."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from gateway.cli.terminal import AsJson, open_store, operator, print_json, print_line, print_table
+from gateway.cli.terminal import AsJson, notify, open_store, operator, print_json, print_line, print_table
 
 commands = typer.Typer()
 
@@ -31,6 +32,16 @@ def read(path: Annotated[str, typer.Argument(help="`/` is the root; charts are u
 
     with open_store() as store:
         print(markdown(read_path(store, operator(), path)), end="")
+
+
+@commands.command()
+def mirror(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Created if it is missing.")]) -> None:
+    """Write the tree as Markdown files that only you can read."""
+    from fhir_mapping.wording import counted
+    from gateway.memory.mirror import write_mirror
+
+    with open_store() as store:
+        notify(f"{counted(write_mirror(store, operator(), folder), 'file')} in {folder}")
 
 
 @commands.command()

@@ -1,98 +1,87 @@
 """Folders and sheets: the tree before it is rendered. Nothing is worked out until it is looked at."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import chain
-from textwrap import wrap
+from functools import cached_property
 
-from msgspec.structs import replace
-
-from fhir_mapping.pages.markdown import as_text, entry_markdown, line_markdown
-from fhir_mapping.pages.model import Entry, Line, Manifest, Page
+from fhir_mapping.pages.model import Line, Manifest, Page
 from fhir_mapping.wording import clip
+from gateway.memory.fitting import TITLE_CHARACTERS, Gist, fitted_entries, paginate, span_of
 
-MANIFEST_CHARACTERS = 6_000
-PAGE_CHARACTERS = 16_000
-ENTRIES_PER_MANIFEST = 24
-
-_TITLE_CHARACTERS = 200
-_LINE_CHARACTERS = 4_000
-# Escaping can double a title, and a page may end with a link to the next.
-_HEADROOM = 2 * _TITLE_CHARACTERS + 200
+ENTRIES_PER_MANIFEST = 16
 
 
 @dataclass(frozen=True)
 class Sheet:
     name: str
     title: str
-    describe: Callable[[], str]
+    describe: Callable[[], Gist]
     lines: Callable[[], Sequence[Line]]
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.name}.md"
 
     def page(self, path: str, number: int) -> Page | None:
         """A sheet too long for one page goes on in `name.2.md`, and so on."""
-        pages = list(_paginate(self.lines()))
-        if number > len(pages):
+        if number > len(self._pages):
             return None
-        following = f"{self.name}.{number + 1}.md" if number < len(pages) else ""
-        return Page(path, clip(self.title, _TITLE_CHARACTERS), tuple(pages[number - 1]), following)
+        following = f"{self.name}.{number + 1}.md" if number < len(self._pages) else ""
+        return Page(path, clip(self.title, TITLE_CHARACTERS), tuple(self._pages[number - 1]), following)
+
+    @cached_property
+    def _pages(self) -> list[list[Line]]:
+        return list(paginate(self.lines()))
 
 
 @dataclass(frozen=True)
 class Folder:
     name: str
     title: str
-    describe: Callable[[], str]
-    members: Callable[[], Sequence["Sheet | Folder"]]
+    describe: Callable[[], Gist]
+    members: Callable[[], Sequence["Node"]]
+    capacity: int = ENTRIES_PER_MANIFEST
     is_part: bool = False
 
-    def children(self) -> Sequence["Sheet | Folder"]:
+    @property
+    def file_name(self) -> str:
+        return f"{self.name}/"
+
+    @cached_property
+    def children(self) -> Sequence["Node"]:
         """The members, or parts that hold them when they are too many for one manifest."""
         members = self.members()
-        if len(members) <= ENTRIES_PER_MANIFEST:
+        if len(members) <= self.capacity:
             return members
         size = ENTRIES_PER_MANIFEST
         while len(members) > size * ENTRIES_PER_MANIFEST:
             size *= ENTRIES_PER_MANIFEST
-        return [self._part(start // size + 1, members[start : start + size]) for start in range(0, len(members), size)]
+        stretches = enumerate((members[start : start + size] for start in range(0, len(members), size)), 1)
+        return [part(f"part-{number}", f"{self.title}, part {number}", some) for number, some in stretches]
+
+    def child(self, name: str) -> "Node | None":
+        """Looks inside the parts too, so that a path still works after its folder has been split."""
+        parts = (child for child in self.children if isinstance(child, Folder) and child.is_part)
+        own = next((child for child in self.children if child.name == name), None)
+        return own or next(filter(None, (each.child(name) for each in parts)), None)
 
     def manifest(self, path: str) -> Manifest:
-        children = self.children()
-        room = (MANIFEST_CHARACTERS - _HEADROOM) // max(len(children), 1)
-        return Manifest(path, clip(self.title, _TITLE_CHARACTERS), tuple(_entry(child, room) for child in children))
-
-    def _part(self, number: int, members: Sequence["Sheet | Folder"]) -> "Folder":
-        def describe() -> str:
-            return "; ".join(clip(member.title, 40) for member in members[:ENTRIES_PER_MANIFEST])
-
-        return Folder(f"part-{number}", f"{self.title}, part {number}", describe, lambda: members, is_part=True)
+        described = [(c.file_name, c.describe(), isinstance(c, Folder) and c.is_part) for c in self.children]
+        return Manifest(path, clip(self.title, TITLE_CHARACTERS), fitted_entries(described))
 
 
 Node = Sheet | Folder
 
 
-def _entry(node: Node, room: int) -> Entry:
-    name = f"{node.name}.md" if isinstance(node, Sheet) else f"{node.name}/"
-    limit = room - len(entry_markdown(Entry(name, ""))) - 1
-    description = clip(node.describe(), limit)
-    if (escapes := len(as_text(description)) - limit) > 0:
-        description = clip(description, max(limit - escapes - 1, 1))
-    return Entry(name, description, is_part=isinstance(node, Folder) and node.is_part)
+def part(name: str, title: str, members: Sequence[Node], lead: str = "") -> Folder:
+    """Some of a folder's members, described by their topics and dates."""
 
+    def describe() -> Gist:
+        gists = [member.describe() for member in members]
+        topics = tuple(dict.fromkeys(topic for gist in gists for topic in gist.topics))
+        first, last = min(gist.first for gist in gists), max(gist.last for gist in gists)
+        warnings = "; ".join(filter(None, (gist.warning for gist in gists)))
+        has_more = any(gist.has_more for gist in gists)
+        return Gist(", ".join(filter(None, [lead, span_of(first, last)])), topics, has_more, first, last, warnings)
 
-def _paginate(lines: Sequence[Line]) -> Iterator[list[Line]]:
-    page: list[Line] = []
-    room = PAGE_CHARACTERS - _HEADROOM
-    for line in chain.from_iterable(map(_pieces, lines)):
-        size = len(line_markdown(line)) + 2
-        if size > room:
-            yield page
-            page, room = [], PAGE_CHARACTERS - _HEADROOM
-        page.append(line)
-        room -= size
-    yield page
-
-
-def _pieces(line: Line) -> list[Line]:
-    if len(line.text) <= _LINE_CHARACTERS:
-        return [line]
-    return [replace(line, text=text) for text in wrap(line.text, _LINE_CHARACTERS, break_on_hyphens=False)]
+    return Folder(name, title, describe, lambda: members, is_part=True)

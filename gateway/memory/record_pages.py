@@ -1,145 +1,101 @@
-"""The part of a chart that sources sent: a folder for each document, and in it a page for each section."""
+"""The part of a chart that sources sent: a folder for each document."""
 
-import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import partial
-from hashlib import sha256
 
-from fhir_mapping.exact_json import decode
-from fhir_mapping.pages.lines import attachment_lines, headline, observed_text, resource_line
-from fhir_mapping.pages.model import Line, heading
-from fhir_mapping.placement import RETRACTED, SERIES_DOCUMENTS
-from fhir_mapping.wording import counted, slug
+from msgspec.structs import replace
+from sqlmodel import col
+
+from fhir_mapping.pages.model import Line
+from fhir_mapping.placement import NOT_PULLED, RETRACTED, SERIES_DOCUMENTS
+from fhir_mapping.wording import clip, counted
+from gateway.memory.dated_pages import encounter_years, note_years, notes_text
+from gateway.memory.demographic_pages import gaps_sheet, patient_sheet
+from gateway.memory.documents import EARLIER_VERSIONS, RECORD_DOCUMENTS, extent_text, merged
+from gateway.memory.fitting import Gist, span_of
+from gateway.memory.listings import Listing, with_texts
 from gateway.memory.nodes import Folder, Node, Sheet
-from gateway.store.charts import ChartReader, Section
+from gateway.memory.section_pages import SectionView
+from gateway.memory.series_pages import abnormal_lines, series_nodes, warning_text
+from gateway.store.charts import ChartReader, Group
 from gateway.store.tables import Version
-from gateway.store.versions import citation_of
 
-# In the order in which a clinician would look, each with what one of its resources is called.
-RECORD_DOCUMENTS = {
-    "problems": ("Problems", "problem"),
-    "medications": ("Medications", "entry"),
-    "allergies": ("Allergies", "allergy"),
-    "labs": ("Laboratory results", "result"),
-    "vitals": ("Vital signs", "reading"),
-    "encounters": ("Encounters", "encounter"),
-    "notes": ("Clinical notes", "note"),
-    "reports": ("Reports and specimens", "entry"),
-    "procedures": ("Procedures", "procedure"),
-    "immunizations": ("Immunizations", "dose"),
-    "observations": ("Surveys, history and other observations", "observation"),
-    "care": ("Care plans, orders and devices", "entry"),
-    "demographics": ("Demographics and contacts", "entry"),
-    "other": ("Other resources", "resource"),
-    "billing": ("Billing", "entry"),
-}
-BY_YEAR = ("encounters", "notes")
-ROWS_PER_PAGE = 50
+_ONE_SECTION = ("procedures", "immunizations")
+_NAMES_CHARACTERS = 120
 
 
 def record_folder(chart: ChartReader, document: str) -> Folder:
-    title, noun = RECORD_DOCUMENTS[document]
-
-    def describe() -> str:
-        sections = [section for section in chart.sections(document) if section.name != RETRACTED]
-        newest = [] if document == "billing" else chart.versions(document=document, limit=ROWS_PER_PAGE)
-        labels = dict.fromkeys(version.label for version in newest if version.label and version.section != RETRACTED)
-        return f"{title}: {_extent(sections, noun)}" + (f". Newest: {'; '.join(labels)}" if labels else "")
-
     def members() -> list[Node]:
-        nodes = [_SectionView(chart, document, section).node() for section in chart.sections(document)]
-        return sorted(nodes, key=lambda node: node.name, reverse=document in BY_YEAR)
+        return [*_standing_nodes(chart, document), *_retracted(chart, document), *_earlier(chart, document)]
 
-    return Folder(document, title, describe, members)
-
-
-def headline_of(chart: ChartReader, version: Version) -> str:
-    return headline(decode(version.content), chart.resolver(version.source))
+    # Room for the two pages above, so that a correction does not split the folder.
+    return Folder(document, RECORD_DOCUMENTS[document].title, partial(_gist, chart, document), members, capacity=20)
 
 
-def lines_of(chart: ChartReader, versions: Iterable[Version]) -> list[Line]:
-    return [resource_line(decode(v.content), citation_of(v), chart.resolver(v.source)) for v in versions]
+def _standing(chart: ChartReader, document: str) -> list[Group]:
+    return [section for section in chart.sections(document) if section.name != RETRACTED]
 
 
-@dataclass(frozen=True)
-class _SectionView:
-    chart: ChartReader
-    document: str
-    section: Section
-
-    def node(self) -> Node:
-        title, name = RECORD_DOCUMENTS[self.document][0], self.section.name
-        if name == RETRACTED:
-            return self._listing(name, f"{title} withdrawn or entered in error: do not rely on these")
-        if self.document in BY_YEAR:
-            return Folder(name, f"{title}, {name}", self._describe, lambda: [*map(self._own_sheet, self._rows())])
-        if self.document in SERIES_DOCUMENTS:
-            label = self._rows(limit=1)[0].label or name
-            code = name if re.fullmatch(r"\d{1,7}-\d", name) else _short_hash(name)
-            return self._listing(f"{slug(label, 24) or 'test'}-{code}", label)
-        return self._listing(name, f"{title}: {name}")
-
-    def _rows(self, limit: int | None = None, offset: int = 0) -> list[Version]:
-        return self.chart.versions(document=self.document, section=self.section.name, limit=limit, offset=offset)
-
-    def _describe(self) -> str:
-        extent = _extent([self.section], RECORD_DOCUMENTS[self.document][1])
-        if self.section.name == RETRACTED:
-            return f"Withdrawn or entered in error: {extent}"
-        if self.document in SERIES_DOCUMENTS:
-            (latest,) = self._rows(limit=1)
-            value = observed_text(decode(latest.content), self.chart.resolver(latest.source))
-            return f"Latest {value}. {extent}. {latest.label}"
-        return f"{extent}. Newest: " + "; ".join(dict.fromkeys(map(self._name, self._rows(limit=20))))
-
-    def _name(self, version: Version) -> str:
-        return version.label or headline_of(self.chart, version)
-
-    def _listing(self, name: str, title: str) -> Node:
-        """One page, or a folder of pages when there are many rows. The newest come first."""
-        if self.section.size <= ROWS_PER_PAGE:
-            return Sheet(name, title, self._describe, partial(self._lines, 0))
-        starts = range(0, self.section.size, ROWS_PER_PAGE)
-        return Folder(name, title, self._describe, lambda: [self._stretch(title, start) for start in starts])
-
-    def _stretch(self, title: str, start: int) -> Sheet:
-        def describe() -> str:
-            rows = self._rows(ROWS_PER_PAGE, start)
-            return _extent([Section("", len(rows), rows[-1].at, rows[0].at)], RECORD_DOCUMENTS[self.document][1])
-
-        number = start // ROWS_PER_PAGE + 1
-        return Sheet(f"page-{number}", f"{title}, page {number}", describe, partial(self._lines, start))
-
-    def _lines(self, start: int) -> list[Line]:
-        rows = self._rows(ROWS_PER_PAGE, start)
-        if self.section.name == RETRACTED:
-            return lines_of(self.chart, rows)
-        return [line for version in rows for line in self._with_text(version)]
-
-    def _own_sheet(self, version: Version) -> Sheet:
-        name = f"{version.at[:10] or 'undated'}-{slug(version.label, 24)}-{_short_hash(version.source + version.id)}"
-        lines = self._encounter if version.type == "Encounter" else self._with_text
-        title = f"{version.at[:10]} {version.label or version.type}"
-        return Sheet(name, title, partial(headline_of, self.chart, version), partial(lines, version))
-
-    def _with_text(self, version: Version) -> list[Line]:
-        return [*lines_of(self.chart, [version]), *attachment_lines(decode(version.content), citation_of(version))]
-
-    def _encounter(self, encounter: Version) -> list[Line]:
-        during = self.chart.versions(Version.section != RETRACTED, source=encounter.source, encounter=encounter.id)
-        lines = lines_of(self.chart, [encounter])
-        for document, (title, _) in RECORD_DOCUMENTS.items():
-            if document not in ("encounters", "billing") and (rows := [v for v in during if v.document == document]):
-                lines += [heading(title), *lines_of(self.chart, rows)]
-        return lines
+def _gist(chart: ChartReader, document: str) -> Gist:
+    sections = _standing(chart, document)
+    whole, text = merged(sections), f"{RECORD_DOCUMENTS[document].title}: {_contents(document, sections)}"
+    if current := next((section for section in sections if section.name == "current"), None):
+        text += f". Current: {clip('; '.join(SectionView(chart, document, current).names()), _NAMES_CHARACTERS)}"
+    warning = warning_text(abnormal_lines(chart, document)) if document in SERIES_DOCUMENTS else ""
+    return Gist(text, (), True, whole.first, whole.last, clip(warning, 400))
 
 
-def _extent(sections: list[Section], noun: str) -> str:
-    days = sorted({time[:10] for section in sections for time in (section.first, section.last) if time})
-    span = f", {days[0]} to {days[-1]}" if len(days) > 1 else f", {days[0]}" if days else ""
-    return counted(sum(section.size for section in sections), noun) + span
+def _contents(document: str, sections: list[Group]) -> str:
+    whole = merged(sections)
+    if document == "notes":
+        return notes_text(sections)
+    if document in SERIES_DOCUMENTS:
+        return f"{counted(len(sections), 'kind')}, {extent_text(whole, document)}"
+    if not sections or document in (*_ONE_SECTION, "billing", "demographics"):
+        return extent_text(whole, document)
+    counts = [f"{section.name.replace('-', ' ')} {section.size:,}" for section in sections]
+    return "; ".join(filter(None, [", ".join(counts), span_of(whole.first, whole.last)]))
 
 
-def _short_hash(text: str) -> str:
-    return sha256(text.encode()).hexdigest()[:8]
+def _standing_nodes(chart: ChartReader, document: str) -> list[Node]:
+    sections = _standing(chart, document)
+    if document in SERIES_DOCUMENTS:
+        return series_nodes(chart, document)
+    if document == "notes":
+        return note_years(chart)
+    if document in _ONE_SECTION:
+        return [node for section in sections for node in SectionView(chart, document, section).by_name()]
+    nodes = [_section_node(chart, document, section) for section in sections]
+    return [*nodes, encounter_years(chart, sections)] if document == "encounters" and sections else nodes
+
+
+def _section_node(chart: ChartReader, document: str, section: Group) -> Node:
+    if section.name == NOT_PULLED:
+        return gaps_sheet(chart)
+    return patient_sheet(chart) if section.name == "patient" else SectionView(chart, document, section).node()
+
+
+def _retracted(chart: ChartReader, document: str) -> list[Node]:
+    title = f"{RECORD_DOCUMENTS[document].title} withdrawn, deleted or entered in error: do not rely on these"
+    return [
+        Listing(chart, document, section, (col(Version.section) == RETRACTED,), _void_lines).node(
+            RETRACTED, title, partial(Gist, f"Withdrawn, deleted or entered in error: {extent_text(section, document)}")
+        )
+        for section in chart.sections(document)
+        if section.name == RETRACTED
+    ]
+
+
+def _earlier(chart: ChartReader, document: str) -> list[Node]:
+    if not chart.replaced(document, limit=1):
+        return []
+    title = f"{RECORD_DOCUMENTS[document].title}: earlier versions, since replaced"
+    gist = Gist("What was said before it was corrected or updated")
+    return [Sheet(EARLIER_VERSIONS, title, lambda: gist, lambda: _void_lines(chart, chart.replaced(document)))]
+
+
+def _void_lines(chart: ChartReader, versions: Sequence[Version]) -> list[Line]:
+    """Marked one by one, since grep shows a line without its page's title. They state no facts."""
+    mark = "Withdrawn" if versions and versions[0].current else "Replaced"
+    lines = with_texts(chart, versions)
+    return [replace(line, text=f"{mark}: {line.text}", fact=None) if line.cites else line for line in lines]

@@ -1,26 +1,29 @@
 """Queries on one chart, which see only the documents that their principal may read."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, func, true
+from sqlalchemy import ColumnElement, false, func, literal_column, true
 from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, select
 
-from fhir_mapping.exact_json import Json, decode
 from fhir_mapping.pages.model import Citation
 from fhir_mapping.pages.values import Resolve
 from fhir_mapping.placement import SERIES_DOCUMENTS
-from fhir_mapping.references import normalised, target_of
 from gateway.access.policy import Principal
 from gateway.access.roles import ROLES
+from gateway.store.referents import Referents
 from gateway.store.repeats import without_copies, without_echoes
-from gateway.store.tables import Alias, AuthoredPage, Document, Record, Version
+from gateway.store.tables import AuthoredPage, Document, Record, Version
+
+YEAR = func.substr(Version.at, literal_column("1"), literal_column("4"))
+
+_EXTENT = func.count(), func.min(Version.at), func.max(Version.at)
 
 
-class Section(NamedTuple):
-    """Resources of one document that are read together, such as one test's results or one year's visits."""
+class Group(NamedTuple):
+    """Resources that share a section, a label or a year. `first` is empty if any of them is undated."""
 
     name: str
     size: int
@@ -29,13 +32,15 @@ class Section(NamedTuple):
 
 
 class ChartReader:
+    """What came by two routes is seen once, except by `stream` and `current_of`."""
+
     def __init__(self, session: Session, principal: Principal, chart: str) -> None:
         self.id = chart
         self.principal = principal
         self.session = session
         self.records = session.exec(select(Record).where(Record.chart == chart).order_by(col(Record.id))).all()
+        self.referents = Referents(session, self._is_in_view)
         self._record_ids = [record.id for record in self.records]
-        self._referent = cache(self._decoded_referent)
 
     @property
     def name(self) -> str:
@@ -46,63 +51,83 @@ class ChartReader:
         counters = select(Document.name, func.sum(Document.version)).where(col(Document.record).in_(self._record_ids))
         return dict(self.session.exec(counters.group_by(Document.name)).all())
 
-    def sections(self, document: str) -> list[Section]:
-        first = func.coalesce(func.min(func.nullif(Version.at, "")), "")
-        query = select_columns(col(Version.section), func.count(), first, func.max(Version.at))
-        query = query.where(*self._shown, col(Version.document) == document).group_by(Version.section)
-        return [Section(*row) for row in self.session.connection().execute(query)]
+    def sections(self, document: str) -> list[Group]:
+        return self._sections.get(document, [])
 
-    def versions(self, *conditions: Any, limit: int | None = None, offset: int = 0, **columns: str) -> list[Version]:
-        """Current versions, newest first. What came by two routes is given once."""
+    def groups(self, key: Any, *conditions: Any) -> list[Group]:
+        query = select_columns(key, *_EXTENT).where(*self._shown, *conditions).group_by(key)
+        return sorted(Group(*row) for row in self.session.connection().execute(query))
+
+    def times(self, *conditions: Any) -> list[str]:
+        """The clinical time of each resource, oldest first."""
+        return sorted(self.session.connection().scalars(select(Version.at).where(*self._shown, *conditions)))
+
+    def versions(self, *conditions: Any, limit: int | None = None, **columns: str) -> list[Version]:
+        """Current versions, newest first."""
         query = select(Version).where(*self._shown, *conditions).filter_by(**columns)
-        query = query.order_by(col(Version.at).desc(), col(Version.id))
-        return list(self.session.exec(query.limit(limit).offset(offset)))
+        return list(self.session.exec(query.order_by(col(Version.at).desc(), col(Version.id)).limit(limit)))
+
+    def newest(self, document: str) -> dict[str, list[Version]]:
+        """For each section, the resources of its latest moment."""
+        last = {section.name: section.last for section in self.sections(document)}
+        found: dict[str, list[Version]] = {name: [] for name in last}
+        candidates = col(Version.section).in_(last), col(Version.at).in_(set(last.values()))
+        for version in self.versions(*candidates, document=document):
+            if version.at == last[version.section]:
+                found[version.section].append(version)
+        return found
+
+    def replaced(self, document: str, limit: int | None = None) -> list[Version]:
+        """The versions that are no longer current."""
+        query = select(Version).where(*self._in_chart, col(Version.current) == false()).filter_by(document=document)
+        order = col(Version.at).desc(), col(Version.id), col(Version.number).desc()
+        return list(self.session.exec(query.order_by(*order).limit(limit)))
 
     def stream(self) -> Iterable[Version]:
-        query = select(Version).where(*self._current()).order_by(col(Version.type) != "Patient", col(Version.at))
+        query = select(Version).where(*self._current).order_by(col(Version.type) != "Patient", col(Version.at))
         return self.session.exec(query.execution_options(yield_per=500))
 
     def current_of(self, citation: Citation) -> Version | None:
         """The present version of a cited resource, unless it has left the chart."""
         key = {"source": citation.source, "type": citation.type, "id": citation.id}
-        return next(filter(self._is_in_view, self.session.exec(select(Version).filter_by(**key))), None)
+        return next(filter(self._is_in_view, self.session.exec(select(Version).filter_by(**key)).all()), None)
 
-    def authored(self, document: str) -> list[AuthoredPage]:
-        query = select(AuthoredPage).where(col(AuthoredPage.record).in_(self._record_ids), col(AuthoredPage.current))
-        query = query.where(self._readable(AuthoredPage.document)).filter_by(document=document)
+    def authored(self, document: str, current: bool = True) -> list[AuthoredPage]:
+        query = select(AuthoredPage).where(col(AuthoredPage.record).in_(self._record_ids))
+        query = query.where(self._readable(AuthoredPage.document)).filter_by(document=document, current=current)
         return list(self.session.exec(query.order_by(col(AuthoredPage.at).desc())))
 
     def resolver(self, source: str) -> Resolve:
-        return partial(self._referent, source)
+        return partial(self.referents.resource, source)
 
     def referent(self, source: str, reference: str) -> Version | None:
         """What a reference names in this chart or among shared resources; None if nothing, or several things."""
-        aliases = self.session.exec(select(Alias).filter_by(alias=normalised(reference), source=source)).all()
-        targets = [(alias.type, alias.id) for alias in aliases] or list(filter(None, [target_of(reference)]))
-        query = select(Version).where(col(Version.id).in_([id for _, id in targets]), Version.source == source)
-        found = [
-            version
-            for version in self.session.exec(query)
-            if version.current and {(version.type, version.id), ("", version.id)}.intersection(targets)
-            if not version.record or self._is_in_view(version)
-        ]
-        return found[0] if len(found) == 1 else None
-
-    def _decoded_referent(self, source: str, reference: str) -> Json | None:
-        version = self.referent(source, reference)
-        return decode(version.content) if version else None
+        return self.referents.version(source, reference)
 
     def _is_in_view(self, version: Version) -> bool:
         return version.current and version.record in self._record_ids and self.principal.may("read", version.document)
 
     @cached_property
+    def _sections(self) -> dict[str, list[Group]]:
+        keys = col(Version.document), col(Version.section)
+        found: dict[str, list[Group]] = {}
+        query = select_columns(*keys, *_EXTENT).where(*self._shown).group_by(*keys)
+        for row in sorted(self.session.connection().execute(query)):
+            found.setdefault(row.document, []).append(Group._make(row[1:]))
+        return found
+
+    @cached_property
     def _shown(self) -> tuple[ColumnElement[bool], ...]:
         series = [document for document in SERIES_DOCUMENTS if self.principal.may("read", document)]
-        return *self._current(), *without_copies(self.records), *without_echoes(self.session, self.records, series)
+        return *self._current, *without_copies(self.records), *without_echoes(self.session, self.records, series)
 
+    @cached_property
     def _current(self) -> tuple[ColumnElement[bool], ...]:
-        in_chart = col(Version.record).in_(self._record_ids)
-        return in_chart, col(Version.current) == true(), self._readable(Version.document)
+        return *self._in_chart, col(Version.current) == true()
+
+    @cached_property
+    def _in_chart(self) -> tuple[ColumnElement[bool], ...]:
+        return col(Version.record).in_(self._record_ids), self._readable(Version.document)
 
     def _readable(self, document: str) -> ColumnElement[bool]:
         granted = ROLES[self.principal.role].may.get("read", frozenset())

@@ -1,7 +1,8 @@
 """Finding charts: the list of them, and the one that a name given by a user means."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
+from itertools import count, takewhile
 
 from sqlalchemy import union
 from sqlmodel import Session, col, select
@@ -12,6 +13,10 @@ from gateway.access.policy import Principal
 from gateway.store.charts import chart_name
 from gateway.store.store import Store
 from gateway.store.tables import Identifier, Record, Version
+
+CHARTS_PER_FOLDER = 40
+"""More than this are split into groups by the first digits of their ids."""
+_DEEPEST_GROUP = 8
 
 
 @dataclass(frozen=True)
@@ -24,12 +29,24 @@ class Listing:
 
 
 def chart_path(chart: str) -> str:
+    """A path that always reads the chart, whichever group it is listed in."""
     return f"/patients/{chart}"
 
 
 def list_charts(store: Store, principal: Principal) -> list[Listing]:
     with store.read(principal, "demographics", page="/patients") as session:
-        return listings(session)
+        found = listings(session)
+    sizes = Counter(chart.id[:length] for chart in found for length in range(_DEEPEST_GROUP))
+    return [replace(chart, path=_grouped_path(chart.id, sizes)) for chart in found]
+
+
+def group_name(prefix: str) -> str:
+    return f"ids-{prefix}"
+
+
+def _grouped_path(chart: str, sizes: Counter[str]) -> str:
+    crowded = takewhile(lambda length: sizes[chart[:length]] > CHARTS_PER_FOLDER, count())
+    return "/".join(["/patients", *(group_name(chart[: length + 1]) for length in crowded), chart])
 
 
 def listings(session: Session, prefix: str = "") -> list[Listing]:

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from fhir_mapping.pages.markdown import markdown
 from fhir_mapping.pages.model import Entry, Line, Manifest, Page
-from gateway.memory.nodes import MANIFEST_CHARACTERS, PAGE_CHARACTERS
+from gateway.memory.fitting import MANIFEST_CHARACTERS, PAGE_CHARACTERS
 from gateway.memory.tree import NoSuchPath, read_path
 from tests.samples import OPERATOR, SYNTHEA, charts, import_paths, load, patient, potassium, resources, text
 
@@ -60,7 +60,7 @@ def test_a_result_without_a_value_says_so(store):
     result = potassium()
     del result["valueQuantity"]
     load(store, patient(), result)
-    assert "Potassium: no value" in text(store, "/patients/ada/labs/potassium-2823-3.md")
+    assert "| no value |" in text(store, "/patients/ada/labs/potassium-2823-3.md")
 
 
 def test_a_malformed_resource_does_not_cost_its_page(store):

@@ -51,7 +51,7 @@ def test_decimals_keep_their_precision(store):
     shown = text(store, f"{chart.path}/observations")
     for number in ("1.10", "0.0400", "140", "1.1E+2", "0.12345678901234567", "0.00000050"):
         assert f'"value":{number},' in exported
-        assert f"Latest {number.replace('1.1E+2', '110')} " in shown
+        assert f"latest {number.replace('1.1E+2', '110')} " in shown
 
 
 def test_contained_resources_belong_to_their_container(store):
@@ -91,7 +91,7 @@ def test_an_ambiguous_reference_shows_its_display_text(store):
         *doctors,
         potassium(performer=[{"reference": "Practitioner?identifier=npi|9", "display": "Dr T"}]),
     )
-    assert "performer: Dr T `" in text(store, "/patients/ada/labs/potassium-2823-3.md")
+    assert "performer: Dr T |" in text(store, "/patients/ada/labs/potassium-2823-3.md")
 
 
 def test_a_urn_is_resolved_even_when_it_is_not_the_id(store):

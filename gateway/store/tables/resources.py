@@ -8,7 +8,10 @@ class Version(SQLModel, table=True):
     """One version of a FHIR resource, as it was sent."""
 
     __tablename__ = "versions"
-    __table_args__ = (Index("versions_by_section", "record", "current", "document", "section", "at"),)
+    # The last two columns let manifests and encounter pages be worked out from the index alone.
+    __table_args__ = (
+        Index("versions_by_section", "record", "current", "document", "section", "at", "label", "encounter"),
+    )
 
     id: str = Field(primary_key=True)
     source: str = Field(primary_key=True)
@@ -37,3 +40,15 @@ class Alias(SQLModel, table=True):
     source: str = Field(primary_key=True)
     type: str = Field(primary_key=True)
     id: str = Field(primary_key=True)
+
+
+class Description(SQLModel, table=True):
+    """A model's few words on one version of a note. Empty if what it wrote was rejected."""
+
+    __tablename__ = "descriptions"
+
+    id: str = Field(primary_key=True)
+    source: str = Field(primary_key=True)
+    type: str = Field(primary_key=True)
+    number: int = Field(primary_key=True)
+    text: str

@@ -31,6 +31,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("key_id"),
     )
     op.create_table(
+        "descriptions",
+        *map(_text, ("id", "source", "type")),
+        _required("number", sa.Integer()),
+        _text("text"),
+        sa.PrimaryKeyConstraint("id", "source", "type", "number"),
+    )
+    op.create_table(
         "documents",
         *map(_text, ("record", "name")),
         _required("version", sa.Integer()),
@@ -65,14 +72,15 @@ def upgrade() -> None:
     op.create_index("ix_events_cause", "events", ["cause"])
     op.create_table(
         "filings",
-        _text("note"),
+        *map(_text, ("page", "document")),
         _required("version", sa.Integer()),
-        *map(_text, ("target", "patient", "state")),
+        *map(_text, ("approved_by", "approved_at", "basis", "target", "patient", "encounter", "state")),
         _required("attempts", sa.Integer()),
-        *map(_text, ("due_at", "reference", "problem")),
-        sa.PrimaryKeyConstraint("note"),
+        *map(_text, ("due_at", "reference", "etag", "problem")),
+        sa.PrimaryKeyConstraint("page"),
     )
     op.create_index("filings_due", "filings", ["state", "due_at"])
+    op.create_index("ix_filings_patient", "filings", ["patient"])
     op.create_table(
         "identifiers",
         *map(_text, ("value", "system", "record", "kind")),
@@ -111,6 +119,10 @@ def upgrade() -> None:
     op.create_index("ix_pages_event", "pages", ["event"])
     op.create_index("pages_by_record", "pages", ["record", "current", "document"])
     op.create_index("pages_by_status", "pages", ["document", "current", "status"])
+    op.create_table("pull_marks", *map(_text, ("source", "name", "value")), sa.PrimaryKeyConstraint("source", "name"))
+    op.create_table(
+        "pull_requests", *map(_text, ("source", "record", "id")), sa.PrimaryKeyConstraint("source", "record")
+    )
     op.create_table(
         "records",
         *map(_text, ("id", "source", "patient", "chart", "name", "birth_date")),
@@ -147,4 +159,6 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", "source", "type", "number"),
     )
     op.create_index("ix_versions_event", "versions", ["event"])
-    op.create_index("versions_by_section", "versions", ["record", "current", "document", "section", "at"])
+    op.create_index(
+        "versions_by_section", "versions", ["record", "current", "document", "section", "at", "label", "encounter"]
+    )

@@ -1,0 +1,146 @@
+"""The chart by time: a folder for each year, with a page for each encounter or note."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
+from sqlmodel import col, select
+
+from fhir_mapping.exact_json import decode
+from fhir_mapping.pages.model import Line, heading
+from fhir_mapping.pages.series import listed
+from fhir_mapping.placement import RETRACTED, time_of
+from fhir_mapping.wording import clip, counted, short_name, slug
+from gateway.memory.documents import RECORD_DOCUMENTS, extent_text, merged, short_hash
+from gateway.memory.fitting import Gist, span_of
+from gateway.memory.listings import lines_of, text_of
+from gateway.memory.nodes import Folder, Node, Sheet
+from gateway.store.charts import YEAR, ChartReader, Group
+from gateway.store.tables import Version
+from gateway.store.tables.resources import Description
+
+BY_YEAR = "by-year"
+
+_STANDING = Version.section != RETRACTED
+
+
+def encounter_years(chart: ChartReader, sections: Sequence[Group]) -> Folder:
+    whole = merged(sections)
+    gist = Gist("Each encounter with all that was recorded in it, by year", first=whole.first, last=whole.last)
+
+    def years() -> list[Node]:
+        groups = chart.groups(YEAR, Version.document == "encounters", _STANDING)
+        return [_year(chart, "encounters", year, extent_text(year, "encounters"), _encounter_sheets) for year in groups]
+
+    return Folder(BY_YEAR, "Encounters by year", lambda: gist, lambda: years()[::-1])
+
+
+def note_years(chart: ChartReader) -> list[Node]:
+    by_year = defaultdict(list)
+    for section in chart.sections("notes"):
+        if section.name != RETRACTED:
+            for year in chart.groups(YEAR, Version.document == "notes", Version.section == section.name):
+                by_year[year.name].append(year._replace(name=section.name))
+    years = sorted(by_year.items(), reverse=True)
+    return [_year(chart, "notes", merged(some, name), notes_text(some), _note_sheets) for name, some in years]
+
+
+def notes_text(sections: Sequence[Group]) -> str:
+    """Many EHRs send each note twice, so the two forms are not added up."""
+    nouns = {"documents": "note", "reports": "report"}
+    whole = merged(sections)
+    counts = " and ".join(counted(section.size, nouns[section.name]) for section in sections) or "no notes"
+    return ", ".join(filter(None, [counts, span_of(whole.first, whole.last)]))
+
+
+def _year(
+    chart: ChartReader,
+    document: str,
+    year: Group,
+    text: str,
+    sheets: Callable[[ChartReader, list[Version]], list[Node]],
+) -> Folder:
+    gist = Gist(text, has_more=True, first=year.first, last=year.last)
+
+    def members() -> list[Node]:
+        sections = [section.name for section in chart.sections(document) if section.name != RETRACTED]
+        within = col(Version.section).in_(sections), col(Version.at).between(year.first, year.last)
+        return sheets(chart, chart.versions(*within, document=document))
+
+    name = year.name or "undated"
+    return Folder(name, f"{RECORD_DOCUMENTS[document].title}, {name}", lambda: gist, members)
+
+
+def _sheet(version: Version, key: Any, remark: Callable[[], str], lines: Callable[[], list[Line]]) -> Sheet:
+    day, label = time_of(decode(version.content))[:10] if version.at else "undated", short_name(version.label)
+
+    def describe() -> Gist:
+        text = ". ".join(filter(None, [day, remark()]))
+        return Gist(text, (label or version.type,), first=version.at, last=version.at, is_one_topic=True)
+
+    return Sheet(f"{slug(f'{day} {label}', 32)}-{short_hash(repr(key))}", f"{day} {label}", describe, lines)
+
+
+def _encounter_sheets(chart: ChartReader, encounters: list[Version]) -> list[Node]:
+    return [
+        _sheet(each, (each.source, each.id), partial(_purpose, chart, each), partial(_encounter_lines, chart, each))
+        for each in encounters
+    ]
+
+
+def _purpose(chart: ChartReader, encounter: Version) -> str:
+    (line,) = lines_of(chart, [encounter])
+    reason = line.fact.reason if line.fact else ""
+    return encounter.section.capitalize() + (f", for {clip(reason, 80)}" if reason else "")
+
+
+def _encounter_lines(chart: ChartReader, encounter: Version) -> list[Line]:
+    shown = [document for document in RECORD_DOCUMENTS if document not in ("encounters", "billing")]
+    during = chart.versions(
+        _STANDING, col(Version.document).in_(shown), encounter=encounter.id, source=encounter.source
+    )
+    lines = lines_of(chart, [encounter])
+    for document in shown:
+        if rows := [version for version in during if version.document == document]:
+            layout = _note_lines if document == "notes" else lines_of
+            lines += [heading(RECORD_DOCUMENTS[document].title), *layout(chart, rows)]
+    return listed(lines)
+
+
+def _note_sheets(chart: ChartReader, notes: list[Version]) -> list[Node]:
+    """A note and the report that repeats it share their second and their encounter, and so their page."""
+    together = defaultdict(list)
+    for note in sorted(notes, key=lambda note: note.type != "DocumentReference"):
+        together[note.at[:19], note.encounter].append(note)
+    described = _descriptions(chart, notes)
+    return [
+        _sheet(some[0], key, partial(_description, described, some), partial(_note_lines, chart, some))
+        for key, some in sorted(together.items(), reverse=True)
+    ]
+
+
+def _note_lines(chart: ChartReader, notes: Sequence[Version]) -> list[Line]:
+    """Each text once, under the line of its DocumentReference, which also cites the reports that repeat it."""
+    notes = sorted(notes, key=lambda note: note.type != "DocumentReference")
+    shown: list[tuple[Line, list[Line]]] = []
+    for note, line in zip(notes, lines_of(chart, notes), strict=True):
+        text = text_of(chart, note)
+        same = [index for index, (_, earlier) in enumerate(shown) if text and earlier == text]
+        if same and note.type == "DiagnosticReport" and b'"conclusion' not in note.content:
+            first = shown[same[0]][0]
+            shown[same[0]] = replace(first, cites=first.cites + line.cites), text
+        else:
+            shown.append((line, text))
+    return [each for line, text in shown for each in (line, *text)]
+
+
+def _descriptions(chart: ChartReader, notes: list[Version]) -> dict[tuple[str, str, str, int], str]:
+    query = select(Description).where(col(Description.id).in_({note.id for note in notes}), Description.text != "")
+    return {(row.source, row.type, row.id, row.number): row.text for row in chart.session.exec(query)}
+
+
+def _description(described: dict[tuple[str, str, str, int], str], notes: list[Version]) -> str:
+    texts = (described.get((note.source, note.type, note.id, note.number)) for note in notes)
+    return next((f"A model's description: {text}" for text in texts if text), "")

@@ -1,0 +1,56 @@
+"""The documents of a chart, in the order in which a clinician would look."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import NamedTuple
+
+from fhir_mapping.wording import counted
+from gateway.memory.fitting import span_of
+from gateway.store.charts import Group
+
+EARLIER_VERSIONS = "earlier-versions"
+
+
+class Naming(NamedTuple):
+    title: str
+    noun: str
+    """What one of the things in it is called."""
+
+
+AUTHORED_DOCUMENTS = {
+    "alerts": Naming("Alerts", "alert"),
+    "escalations": Naming("Escalations to clinicians", "escalation"),
+    "drafts": Naming("Notes drafted by agents", "note"),
+}
+RECORD_DOCUMENTS = {
+    "problems": Naming("Problems", "problem"),
+    "medications": Naming("Medications", "entry"),
+    "allergies": Naming("Allergies", "allergy"),
+    "labs": Naming("Laboratory results", "result"),
+    "vitals": Naming("Vital signs", "reading"),
+    "encounters": Naming("Encounters", "encounter"),
+    "notes": Naming("Clinical notes", "note"),
+    "reports": Naming("Reports and imaging", "entry"),
+    "procedures": Naming("Procedures", "procedure"),
+    "immunizations": Naming("Immunizations", "dose"),
+    "observations": Naming("Smoking, surveys and exams", "observation"),
+    "care": Naming("Care plans, orders and devices", "entry"),
+    "demographics": Naming("Demographics and contacts", "entry"),
+    "other": Naming("Other resources", "resource"),
+    "billing": Naming("Billing", "entry"),
+}
+
+
+def merged(groups: Sequence[Group], name: str = "") -> Group:
+    firsts, lasts = [group.first for group in groups], [group.last for group in groups]
+    return Group(name, sum(group.size for group in groups), min(firsts, default=""), max(lasts, default=""))
+
+
+def extent_text(group: Group, document: str) -> str:
+    count = counted(group.size, RECORD_DOCUMENTS[document].noun)
+    return ", ".join(filter(None, [count, span_of(group.first, group.last)]))
+
+
+def short_hash(text: str) -> str:
+    """Keeps apart the file names of things that are called alike."""
+    return sha256(text.encode()).hexdigest()[:6]

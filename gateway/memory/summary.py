@@ -1,0 +1,89 @@
+"""The one page that a clinician reads first."""
+
+from collections.abc import Callable
+from functools import partial
+
+from msgspec.structs import replace
+
+from fhir_mapping.pages.banner import AT_A_GLANCE
+from fhir_mapping.pages.model import Line, heading
+from fhir_mapping.pages.results import is_abnormal
+from fhir_mapping.placement import RETRACTED
+from fhir_mapping.wording import clip
+from gateway.memory.demographic_pages import banner, gap_lines, gaps_text
+from gateway.memory.fitting import Gist, size_of
+from gateway.memory.listings import lines_of
+from gateway.memory.nodes import Sheet
+from gateway.memory.series_pages import latest_versions
+from gateway.store.charts import ChartReader
+from gateway.store.pages import OPEN_STATUS, writing_of
+from gateway.store.tables import Version
+
+SUMMARY = "summary"
+
+_LINE_CHARACTERS = 220
+
+
+def summary_sheet(chart: ChartReader) -> Sheet:
+    def describe() -> Gist:
+        return Gist(". ".join(filter(None, ["The patient at a glance", gaps_text(chart)])))
+
+    return Sheet(SUMMARY, chart.name, describe, partial(_lines, chart))
+
+
+def _lines(chart: ChartReader) -> list[Line]:
+    who = [line for line in banner(chart) if line.fact and line.fact.name in AT_A_GLANCE]
+    lines = _at_most(700, who, "demographics")
+    if gaps := gap_lines(chart):
+        lines += [heading("Not pulled: the chart lacks these"), *_at_most(600, gaps, "demographics")]
+    if alerts := _open_alerts(chart):
+        lines += [heading("Open alerts"), *_at_most(600, alerts, "alerts")]
+    for title, document, find, room in _PARTS:
+        if chart.principal.may("read", document):
+            lines += [
+                heading(title),
+                *_at_most(room, find(chart, document) or [Line("The record lists none.")], document),
+            ]
+    return lines
+
+
+def _at_most(room: int, lines: list[Line], document: str) -> list[Line]:
+    kept: list[Line] = []
+    for line in lines:
+        short = replace(line, text=clip(line.text, _LINE_CHARACTERS), style="item", cells=(), cites=line.cites[:2])
+        if (room := room - size_of(short)) < 0:
+            return [*kept, Line(f"{len(lines) - len(kept)} more in {document}/")]
+        kept.append(short)
+    return kept
+
+
+def _open_alerts(chart: ChartReader) -> list[Line]:
+    waiting = (page for page in chart.authored("alerts") if page.status == OPEN_STATUS["alerts"])
+    return [Line(f"{page.priority.capitalize()}: {writing_of(page).title}") for page in waiting]
+
+
+def _current(chart: ChartReader, document: str) -> list[Line]:
+    return lines_of(chart, chart.versions(document=document, section="current"))
+
+
+def _latest(chart: ChartReader, document: str) -> list[Line]:
+    """What is abnormal comes first, so that it is never what is left out."""
+    lines = lines_of(chart, latest_versions(chart, document))
+    return sorted(lines, key=lambda line: not (line.fact and is_abnormal(line.fact.flag)))
+
+
+def _recent(chart: ChartReader, document: str) -> list[Line]:
+    sections = (section.name for section in chart.sections(document) if section.name != RETRACTED)
+    found = [each for name in sections for each in chart.versions(Version.section == name, document=document, limit=1)]
+    return lines_of(chart, sorted(found, key=lambda version: version.at, reverse=True))
+
+
+# The characters that each part may take add up to one page.
+_PARTS: tuple[tuple[str, str, Callable[[ChartReader, str], list[Line]], int], ...] = (
+    ("Allergies", "allergies", _current, 1_800),
+    ("Current problems", "problems", _current, 3_000),
+    ("Current medications", "medications", _current, 3_600),
+    ("Latest vital signs", "vitals", _latest, 1_200),
+    ("Latest laboratory results", "labs", _latest, 2_400),
+    ("Latest encounter of each kind", "encounters", _recent, 900),
+)
