@@ -25,7 +25,10 @@ def main() -> None:
     )
     print(HEADER)
     by_chart = {chart: [question for question in questions if question.chart is chart] for chart in charts}
-    report_chartgate(by_chart, options)
+    if options.baselines != "only":
+        report_chartgate(by_chart, options)
+    if options.baselines:
+        report_baselines(by_chart)
 
 
 def read_options() -> Namespace:
@@ -36,6 +39,7 @@ def read_options() -> Namespace:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--model-url", help="an OpenAI-compatible server; its key goes in CHARTGATE_MODEL__API_KEY")
     parser.add_argument("--model", help="the model's name on that server")
+    parser.add_argument("--baselines", nargs="?", const="too", choices=["too", "only"], help="needs requirements.txt")
     parser.add_argument("--show-misses", action="store_true", help="list the questions that Chartgate got wrong")
     options = parser.parse_args()
     if bool(options.model_url) != bool(options.model):
@@ -54,6 +58,15 @@ def report_chartgate(by_chart: dict[Chart, list[Question]], options: Namespace) 
     for outcome in outcomes:
         if options.show_misses and (outcome.missed or outcome.surplus):
             print(f"\n{describe_miss(outcome)}", file=sys.stderr)
+
+
+def report_baselines(by_chart: dict[Chart, list[Question]]) -> None:
+    try:
+        from benchmarks.retrieval.baselines import run_baselines
+    except ModuleNotFoundError as error:
+        raise SystemExit(f"{error}; run: pip install -r benchmarks/retrieval/requirements.txt") from None
+    for name, outcomes in run_baselines(by_chart):
+        print(table_rows(name, outcomes))
 
 
 def configure_chartgate(options: Namespace) -> None:

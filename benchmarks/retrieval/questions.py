@@ -78,8 +78,7 @@ class _Drawing:
         return template.format(period=period, **names, **pronouns)
 
     def _subject(self, group: str) -> tuple[Subject, str]:
-        """A group that the wordings give no names, such as `medications`, is one whole list."""
-        names = self._wordings.names.get(group, {"all": [""]})
+        names = self._wordings.names[group]
         key = self._random.choice(list(names))
         return self._wordings.subjects[group][key], self._random.choice(names[key])
 

@@ -21,11 +21,18 @@ class Wordings:
 
 def read_wordings(name_or_path: str) -> Wordings:
     own = _read(Path(name_or_path) if name_or_path.endswith(".toml") else FOLDER / f"wordings/{name_or_path}.toml")
-    added = own.get("subjects", {})
-    subjects = {
-        group: _subjects(table | added.get(group, {})) for group, table in _read(FOLDER / "subjects.toml").items()
-    }
-    return Wordings(own["patients"], subjects, own["names"], own["periods"], own["questions"])
+    shared, added = _read(FOLDER / "subjects.toml"), own.get("subjects", {})
+    subjects = {group: _subjects(table | added.get(group, {})) for group, table in shared.items()}
+    names = {group: _names(group, members, own["names"]) for group, members in subjects.items()}
+    return Wordings(own["patients"], subjects, names, own["periods"], own["questions"])
+
+
+def _names(group: str, subjects: dict[str, Subject], given: dict[str, Any]) -> dict[str, list[str]]:
+    """A whole list, such as `medications`, needs no name: the question itself says what it asks for."""
+    names = {"all": [""]} if "all" in subjects else given.get(group)
+    if not names or not names.keys() <= subjects.keys():
+        raise SystemExit(f"[names.{group}] must name one or more of: {', '.join(subjects)}")
+    return names
 
 
 def _subjects(group: dict[str, Any]) -> dict[str, Subject]:
@@ -34,4 +41,7 @@ def _subjects(group: dict[str, Any]) -> dict[str, Subject]:
 
 
 def _read(file: Path) -> dict[str, Any]:
-    return tomllib.loads(file.read_text(encoding="utf-8"))
+    try:
+        return tomllib.loads(file.read_text(encoding="utf-8"))
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise SystemExit(f"cannot read {file}: {error}") from None
