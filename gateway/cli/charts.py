@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli.terminal import AsJson, notify, open_store, operator, print_json, print_line, print_table
+from gateway.cli.terminal import AsJson, Patient, notify, open_store, operator, print_json, print_line, print_table
 
 commands = typer.Typer()
 
@@ -32,6 +32,20 @@ def read(path: Annotated[str, typer.Argument(help="`/` is the root; charts are u
 
     with open_store() as store:
         print(markdown(read_path(store, operator(), path)), end="")
+
+
+@commands.command()
+def ask(patient: Patient, question: str, as_json: AsJson = False) -> None:
+    """Answer a question from a chart, with citations."""
+    from gateway.memory import asking
+    from gateway.store.directory import find_chart
+
+    with open_store() as store:
+        answer = asking.ask(store, operator(), find_chart(store, patient), question)
+    if as_json:
+        print_json(answer)
+    else:
+        print(answer.answer)
 
 
 @commands.command()

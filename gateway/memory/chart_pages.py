@@ -2,7 +2,9 @@
 
 from functools import partial
 
-from fhir_mapping.pages.model import Line, paragraph
+from msgspec.structs import replace
+
+from fhir_mapping.pages.model import Fact, Line, paragraph
 from fhir_mapping.pages.values import time_text
 from fhir_mapping.wording import counted
 from gateway.memory.documents import AUTHORED_DOCUMENTS, EARLIER_VERSIONS, RECORD_DOCUMENTS
@@ -54,4 +56,8 @@ def _authored_sheet(page: AuthoredPage) -> Sheet:
     text = f"{page.status}, {page.priority}, {time_text(page.at)}"
     gist = Gist(text, (title,), first=page.at, last=page.at, is_one_topic=True)
     name = page.id if page.current else f"{page.id}-v{page.number}"
-    return Sheet(name, title, lambda: gist, partial(authored_lines, page))
+    byline, *body = authored_lines(page)
+    fact = Fact(title, page.at, has_ended=page.status != OPEN_STATUS.get(page.document, page.status))
+    return Sheet(
+        name, title, lambda: gist, lambda: [replace(byline, fact=fact), *(replace(each, fact=None) for each in body)]
+    )

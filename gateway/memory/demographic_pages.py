@@ -3,7 +3,7 @@
 from functools import partial
 
 from fhir_mapping.exact_json import decode
-from fhir_mapping.pages.banner import patient_lines
+from fhir_mapping.pages.banner import DIED, patient_lines
 from fhir_mapping.pages.model import Line
 from fhir_mapping.placement import NOT_PULLED
 from gateway.memory.fitting import Gist
@@ -25,6 +25,13 @@ def banner(chart: ChartReader) -> list[Line]:
     patients = chart.versions(document="demographics", section="patient")
     patients.sort(key=lambda version: version.record != chart.id)
     return patient_lines([(decode(each.content), citation_of(each), chart.resolver(each.source)) for each in patients])
+
+
+def death_text(chart: ChartReader) -> str:
+    deaths = (line.fact.measures[0].text for line in banner(chart) if line.fact and line.fact.name == DIED)
+    return next(
+        (f"The patient has died ({when.partition(' ')[0] if when[0].isdigit() else when})" for when in deaths), ""
+    )
 
 
 def gaps_sheet(chart: ChartReader) -> Sheet:

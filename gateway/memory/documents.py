@@ -21,6 +21,7 @@ AUTHORED_DOCUMENTS = {
     "alerts": Naming("Alerts", "alert"),
     "escalations": Naming("Escalations to clinicians", "escalation"),
     "drafts": Naming("Notes drafted by agents", "note"),
+    "proposals": Naming("Proposed orders and referrals", "proposal"),
 }
 RECORD_DOCUMENTS = {
     "problems": Naming("Problems", "problem"),

@@ -10,7 +10,7 @@ from fhir_mapping.pages.model import Line
 from fhir_mapping.placement import NOT_PULLED, RETRACTED, SERIES_DOCUMENTS
 from fhir_mapping.wording import clip, counted
 from gateway.memory.dated_pages import encounter_years, note_years, notes_text
-from gateway.memory.demographic_pages import gaps_sheet, patient_sheet
+from gateway.memory.demographic_pages import death_text, gaps_sheet, patient_sheet
 from gateway.memory.documents import EARLIER_VERSIONS, RECORD_DOCUMENTS, extent_text, merged
 from gateway.memory.fitting import Gist, span_of
 from gateway.memory.listings import Listing, with_texts
@@ -41,6 +41,8 @@ def _gist(chart: ChartReader, document: str) -> Gist:
     whole, text = merged(sections), f"{RECORD_DOCUMENTS[document].title}: {_contents(document, sections)}"
     if current := next((section for section in sections if section.name == "current"), None):
         text += f". Current: {clip('; '.join(SectionView(chart, document, current).names()), _NAMES_CHARACTERS)}"
+    if document == "demographics" and (death := death_text(chart)):
+        text += f". {death}"
     warning = warning_text(abnormal_lines(chart, document)) if document in SERIES_DOCUMENTS else ""
     return Gist(text, (), True, whole.first, whole.last, clip(warning, 400))
 

@@ -1,6 +1,6 @@
 """The one walk down the manifests. What chooses the branches is up to the caller."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from posixpath import dirname, join
 
@@ -12,7 +12,7 @@ from gateway.store.charts import ChartReader
 from gateway.store.directory import chart_path
 
 Read = Callable[[str], Page | Manifest]
-Choose = Callable[[Manifest], Sequence[Entry]]
+Choose = Callable[[Manifest], Iterable[Entry]]
 
 
 def walk(read: Read, path: str, choose: Choose) -> Iterator[Page]:
@@ -46,8 +46,8 @@ class _BudgetSpent(Exception):
 class Reading:
     """The walks that one question takes through one chart: what they read, in order, and how much that was."""
 
-    def __init__(self, chart: ChartReader, budget_characters: int) -> None:
-        self.budget_characters = budget_characters
+    def __init__(self, chart: ChartReader) -> None:
+        self._budget = 0
         self.characters = 0
         self.is_cut_short = False
         self._root = chart_path(chart.id)
@@ -57,6 +57,10 @@ class Reading:
     @property
     def trace(self) -> list[str]:
         return list(self._seen)
+
+    def allow(self, characters: int) -> None:
+        """Set the budget to this much more than has been read."""
+        self._budget, self.is_cut_short = self.characters + characters, False
 
     def walk(self, choose: Choose) -> Iterator[Page]:
         """Ends early when the budget is spent. What an earlier walk has read costs nothing more."""
@@ -69,7 +73,7 @@ class Reading:
 
     def _read(self, path: str) -> Page | Manifest:
         if path not in self._seen:
-            if self.characters >= self.budget_characters:
+            if self.characters >= self._budget:
                 self.is_cut_short = True
                 raise _BudgetSpent
             node = self._seen[path] = render(self._folder, self.inside(path), path)

@@ -1,0 +1,1 @@
+"""Answering a question with no model: words and dates choose the branches."""

@@ -1,0 +1,175 @@
+"""Splits a question into clauses of one subject each, and lets them share what was said only once."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from gateway.memory.questions.periods import Period
+from gateway.memory.questions.tokens import Limit, Token
+from gateway.memory.questions.vocabulary import Concept, medical_stems, word_list
+from gateway.memory.questions.words import stem
+
+_COUNTED = ("latest", "first", "highest", "lowest", "past")
+_OF_AN_EVENT = ("latest", "first", "ended", "past")
+_NEW_QUESTION = {"what", "whats", "which", "how", "why", "list", "show", "give", "tell"}
+_NOT_A_NOUN = re.compile(r".{3,}(ly|ed|ing|est|ful|ish)$")
+_MEDICAL_ENDING = re.compile(r"(itis|osis|emia|oma|pathy|ectomy|scopy|gram|graphy|plasty|algia|uria|ase|mab|cin)$")
+
+
+@dataclass
+class Clause:
+    sentence: int = 0
+    things: list[Token] = field(default_factory=list)
+    """What is named: entries of the tables, and words that only a label could explain."""
+    places: list[Concept] = field(default_factory=list)
+    intents: set[str] = field(default_factory=set)
+    count: int = 1
+    periods: list[Period] = field(default_factory=list)
+    anchors: list[tuple[str, "Clause"]] = field(default_factory=list)
+    limits: list[Limit] = field(default_factory=list)
+    excluded: list[Token] = field(default_factory=list)
+    typed: list[str] = field(default_factory=list)
+
+    @property
+    def has_subject(self) -> bool:
+        return bool(self.things) or any(place.table == "shelves" for place in self.places)
+
+    def absorb(self, other: "Clause") -> None:
+        """Take over what a clause without a subject said."""
+        self.places += other.places
+        self.intents |= other.intents
+        self.count = max(self.count, other.count)
+        self.periods += other.periods
+        self.anchors += other.anchors
+        self.limits += other.limits
+        self.excluded += other.excluded
+        self.typed += other.typed
+
+
+def clauses_of(tokens: Iterable[Token]) -> list[Clause]:
+    found = [_with_anchors(sentence, some) for sentence, some in _split(list(tokens))]
+    # "What is she taking, and what was her A1c?" has two subjects; "What was her A1c, and when was it measured?" one.
+    subjects = [clause for clause in found if clause.has_subject or _is_a_list_by_hint(clause)]
+    if not subjects:
+        subjects = [next((clause for clause in found if clause.places), found[0])] if found else []
+    for index, clause in enumerate(found):
+        if not any(clause is each for each in subjects):
+            _nearest(found, index, subjects).absorb(clause)
+    return subjects
+
+
+def _is_a_list_by_hint(clause: Clause) -> bool:
+    is_open = clause.typed[:1] in (["what"], ["which"]) and not {"dose", "dosage", "it", "them"} & set(clause.typed[:2])
+    return is_open and any(place.title in ("medications", "problems") for place in clause.places)
+
+
+def _nearest(found: list[Clause], index: int, subjects: list[Clause]) -> Clause:
+    """In "the first and latest A1c" the subject follows; in "A1c, first and latest" it went before."""
+    before, after = (
+        [c for c in side if any(c is each for each in subjects)] for side in (found[:index], found[index:])
+    )
+    if after and (not before or after[0].sentence == found[index].sentence != before[-1].sentence):
+        return after[0]
+    is_leading = after and after[0].sentence == found[index].sentence and not found[index].periods
+    return after[0] if is_leading else before[-1]
+
+
+def _split(tokens: list[Token]) -> Iterator[tuple[int, list[Token]]]:
+    sentence, some = 0, list[Token]()
+    for token in [*tokens, Token("stop", (".",))]:
+        if token.kind not in ("joining", "stop"):
+            sentence += not some and token.typed[0] in word_list("asking")
+            some.append(token)
+        elif some:
+            yield sentence, some
+            sentence, some = sentence + (token.kind == "stop"), []
+
+
+def _with_anchors(sentence: int, tokens: list[Token]) -> Clause:
+    rest, anchors = list[Token](), []
+    while tokens:
+        token, *tokens = tokens
+        event = _event(tokens) if token.kind == "anchors" else []
+        others = [each for each in tokens if not any(each is part for part in event)]
+        if event and _is_anchor(token, _clause(sentence, event), _clause(sentence, rest + others)):
+            anchors.append(("during" if token.name == "at" else token.name, _clause(sentence, event)))
+            tokens = others
+        else:
+            rest.append(token)
+    clause = _clause(sentence, rest)
+    clause.anchors = anchors
+    return clause
+
+
+def _event(tokens: list[Token]) -> list[Token]:
+    """The words after "before" or "since" that name the event."""
+    event: list[Token] = []
+    for token in tokens:
+        is_named = any(each.kind == "thing" or _is_visit(each.senses) for each in event)
+        starts_another = token.kind == "thing" and is_named and event[-1].kind != "thing"
+        is_other_intent = token.kind == "intents" and token.name not in _OF_AN_EVENT
+        is_next_question = is_named and token.typed[0] in ("has", "have", "did", "does", "is", "any")
+        if token.typed[0] in _NEW_QUESTION or token.kind == "limit" or starts_another or is_next_question:
+            break
+        event += [token] * (not is_other_intent)
+    return event
+
+
+def _is_anchor(word: Token, event: Clause, rest: Clause) -> bool:
+    if word.name != "at":
+        is_known = any(each.kind == "thing" for each in event.things) or (word.name != "during" and event.has_subject)
+        return is_known or _is_visit(event.places) or any(place.title == "problems" for place in event.places)
+    is_particular = bool(event.intents or event.periods) and _is_visit(event.places)
+    is_of_something = (rest.has_subject or bool(rest.places)) and not _is_visit(rest.places)
+    return is_of_something and (is_particular or (word.text == "at" and "diagnosis" in event.typed))
+
+
+def _is_visit(places: Iterable[Concept]) -> bool:
+    return any(place.table == "shelves" and place.shelves.startswith("encounters") for place in places)
+
+
+def _clause(sentence: int, tokens: list[Token]) -> Clause:
+    clause = Clause(sentence, typed=[word for token in tokens for word in token.typed])
+    for index, token in enumerate(tokens):
+        if token.kind == "intents":
+            clause.intents.add(token.name)
+        elif token.kind == "place":
+            clause.places += token.senses
+        elif isinstance(token.value, Period):
+            clause.periods.append(token.value)
+        elif token.value:
+            clause.limits.append(token.value)
+        elif _is_count(tokens, index):
+            clause.count = int(token.text)
+        elif token.kind == "thing" or (token.kind == "unknown" and _narrows(tokens, index)):
+            (clause.excluded if "except" in clause.intents else clause.things).append(token)
+    return clause
+
+
+def _is_count(tokens: list[Token], index: int) -> bool:
+    beside = [
+        *tokens[max(index - 1, 0) : index],
+        *[each for each in tokens[index + 1 : index + 3] if each.text != "to"][:1],
+    ]
+    is_number = tokens[index].text.isdecimal() and 0 < int(tokens[index].text) < 1000
+    return is_number and any(each.kind == "intents" and each.name in _COUNTED for each in beside)
+
+
+def _narrows(tokens: list[Token], index: int) -> bool:
+    """Whether an unknown word is part of the subject. Dropping one that is would answer another question."""
+    word = tokens[index].text
+    if stem(word) in medical_stems() or _MEDICAL_ENDING.search(word):
+        return True
+    is_alone = not any(token.kind == "thing" for token in tokens)
+    if _NOT_A_NOUN.match(word):
+        return is_alone and not any(place.table == "shelves" for token in tokens for place in token.senses)
+    return (
+        is_alone
+        or _touches_thing(tokens[index + 1 :], ())
+        or _touches_thing(tokens[:index][::-1], word_list("linking"))
+    )
+
+
+def _touches_thing(tokens: list[Token], links: Iterable[str]) -> bool:
+    passed = {*links, *(word_list("determiners") if links else ())}
+    return next((each.kind == "thing" for each in tokens if each.kind != "unknown" and each.text not in passed), False)

@@ -1,0 +1,151 @@
+"""A question as a row of tokens: things, places in the chart, intents, periods, and words that no table knows."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal, NamedTuple
+
+from fhir_mapping.wording import short_name
+from gateway.memory.questions.periods import Calendar, Period
+from gateway.memory.questions.vocabulary import Concept, meanings, medical_stems, roles, spellings, stems
+from gateway.memory.questions.words import Phrase, one_slip_away, stem, typed_words
+
+Kind = Literal["thing", "place", "intents", "anchors", "joining", "stop", "period", "limit", "unknown", "filler"]
+
+_LONGEST_PHRASE = 7
+_SHORTEST_TYPO = 6
+_NUMBERS = "two three four five six seven eight nine ten eleven twelve"
+_REWRITES = {
+    r"[\u2010-\u2015]": "-",
+    r"\s+": " ",
+    r"glomerular filtration rate/1\.73 sq m\.predicted( in [a-z, ]+? by [\w -]+ formula \(.*?\))?": "egfr",
+    r"\b(dr|mr|mrs|ms|vs|e\.g|i\.e|approx)\.": r"\1",
+    r"\b\d+[ -]?(years?[ -]old|y/?o)\b( (fe)?male)?": "",
+    r"\b(an?|one) (?=(day|week|month|year|decade) (ago|back))": "1 ",
+    r"(?<=last |past )one (?=day|week|month|year)": "1 ",
+    r"\b(a )?couple( of)?\b|\bsecond(?= (to |most )?(last|recent|latest))|\bii\b": "2",
+    r"\b(a )?few\b": "3",
+    r"\biii\b": "3",
+    r"(?<=type )(one|i)\b": "1",
+    r"\bas of (today|now)\b|(?<=taking )today|(?<= on )today": "now",
+    r"\b(the )?last time\b": "last",
+    **{rf"\b{word}\b": str(number) for number, word in enumerate(_NUMBERS.split(), 2)},
+    r"\beighteen\b": "18",
+    r"\bfifteen\b": "15",
+    r"\btwenty\b": "20",
+    r"\bthirty\b": "30",
+    r"\bninety\b": "90",
+}
+_COMPARISONS = {
+    ">=": r">=|≥|\bat least|\bat or above",
+    "<=": r"<=|≤|\bat most|\bat or below",
+    ">": r">|\b(?:above|over|exceed\w*|(?:greater|more|higher) than)",
+    "<": r"<|\b(?:below|under|(?:less|lower) than)",
+}
+_NUMBER_AND_UNIT = (
+    r" ?(\d+(?:\.\d+)?)(?:/(\d+))?(?! times| years| months)(?: ?(%|[a-z]+/[a-z]+|mmhg|kg|lbs?|pounds|bpm|cm)(?!\w))?"
+)
+
+
+class Limit(NamedTuple):
+    """ "Above 5.5", or with two numbers "above 140/90"."""
+
+    comparison: str
+    numbers: tuple[float, ...]
+    unit: str
+
+
+@dataclass(frozen=True)
+class Token:
+    kind: Kind
+    typed: tuple[str, ...]
+    name: str = ""
+    senses: tuple[Concept, ...] = ()
+    value: Period | Limit | None = None
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.typed)
+
+
+class Tokeniser:
+    """`labels` are the chart's own names for things, and `ignored` are the words of the patient's name."""
+
+    def __init__(self, today: date, labels: Mapping[Phrase, Concept], ignored: Collection[str]) -> None:
+        self._calendar = Calendar(today)
+        self._labels = labels
+        self._ignored = ignored
+        self._label_stems = {word for label in labels for word in label}
+        self._values: list[Period | Limit] = []
+
+    def tokens(self, question: str) -> Iterator[Token]:
+        typed = [self._corrected(word) for word in typed_words(self._marked(question))]
+        stemmed, start = [stem(word) for word in typed], 0
+        while start < len(typed):
+            token = self._longest(typed[start:], stemmed[start:])
+            start += len(token.typed)
+            yield token
+
+    def _marked(self, question: str) -> str:
+        text = short_name(question.replace("§", " ")).lower()
+        for pattern, plain in _REWRITES.items():
+            text = re.sub(pattern, plain, text)
+        text = self._calendar.replace_periods(text, self._mark)
+        for comparison, pattern in _COMPARISONS.items():
+            text = re.sub(f"(?:{pattern}){_NUMBER_AND_UNIT}", lambda m: self._mark(_limit(comparison, m)), text)  # noqa: B023
+        return text
+
+    def _mark(self, value: Period | Limit) -> str:
+        self._values.append(value)
+        return f" §{len(self._values) - 1} "
+
+    def _corrected(self, word: str) -> str:
+        """Only if just one known word is a slip away."""
+        if len(word) < _SHORTEST_TYPO or not word.isalpha() or self._is_known(word):
+            return word
+        near = {stem(each): each for each in one_slip_away(word) if each in spellings() or each in self._label_stems}
+        return next(iter(near.values())) if len(near) == 1 else word
+
+    def _is_known(self, word: str) -> bool:
+        lists = (stems("filler"), medical_stems(), self._label_stems, self._ignored)
+        return word in spellings() or any(stem(word) in known for known in lists) or (stem(word),) in roles()
+
+    def _longest(self, typed: list[str], stemmed: list[str]) -> Token:
+        tabled = next(filter(None, (_tabled(typed[:n], stemmed[:n]) for n in range(_LONGEST_PHRASE, 0, -1))), None)
+        quoted = self._quoted(typed, stemmed)
+        if quoted and (not tabled or len(quoted.typed) > len(tabled.typed)):
+            return quoted
+        return tabled or self._single(typed[0], stemmed[0])
+
+    def _quoted(self, typed: list[str], stemmed: list[str]) -> Token | None:
+        """A label of several words, given word for word. Its commas and its "first" are then just part of it."""
+        found, words = None, list[str]()
+        for length, word in enumerate(stemmed[:40] if stemmed[0] in self._label_stems else (), 1):
+            words += [word] * (word not in ",.;")
+            if len(words) > 1 and word not in ",.;" and (label := self._labels.get(tuple(words))):
+                found = Token("thing", tuple(typed[:length]), senses=(label,))
+        return found
+
+    def _single(self, word: str, stemmed: str) -> Token:
+        if word.startswith("§"):
+            value = self._values[int(word[1:])]
+            return Token("period" if isinstance(value, Period) else "limit", (word,), value=value)
+        if word in ",;?!.":
+            return Token("joining" if word == "," else "stop", (word,))
+        is_filler = (stemmed in stems("filler") and stemmed not in stems("clinical")) or stemmed in self._ignored
+        return Token("filler" if is_filler else "unknown", (word,))
+
+
+def _tabled(typed: list[str], stemmed: list[str]) -> Token | None:
+    if senses := meanings().get(tuple(stemmed)):
+        things = tuple(sense for sense in senses if not sense.is_place)
+        return Token("thing" if things else "place", tuple(typed), senses=things or tuple(senses))
+    if role := roles().get(tuple(stemmed)):
+        kinds: dict[str, Kind] = {"intents": "intents", "anchors": "anchors", "joining": "joining"}
+        return Token(kinds.get(role[0], "filler"), tuple(typed), role[1])
+    return None
+
+
+def _limit(comparison: str, found: re.Match[str]) -> Limit:
+    return Limit(comparison, tuple(float(number) for number in found.groups()[:2] if number), found[3] or "")
