@@ -1,5 +1,6 @@
 """The resources in a FHIR JSON text, each exactly as it was sent."""
 
+import re
 from collections.abc import Iterator
 
 import msgspec
@@ -9,11 +10,21 @@ from fhir_mapping.outline import BadResource, Outline, id_of, outline, read_head
 from fhir_mapping.references import Target
 
 MAX_BUNDLE_DEPTH = 8
+_OUTCOME = re.compile(rb'"OperationOutcome"')
 
 
 class Entry(msgspec.Struct, rename="camel", gc=False):
     resource: msgspec.Raw = msgspec.Raw()
     full_url: str = ""
+    request: msgspec.Raw = msgspec.Raw()
+    response: msgspec.Raw = msgspec.Raw()
+
+    @property
+    def is_outcome(self) -> bool:
+        return (
+            _OUTCOME.search(self.resource) is not None
+            and read_head(self.resource, "")["resourceType"] == "OperationOutcome"
+        )
 
 
 class Link(msgspec.Struct):
@@ -50,15 +61,15 @@ def resources_in(text: bytes | msgspec.Raw, where: str, depth: int = 0) -> Itera
         elif depth == MAX_BUNDLE_DEPTH:
             yield BadResource(where, f"bundles are nested more than {MAX_BUNDLE_DEPTH} deep")
         else:
-            yield from entries_of(bundle, where, depth)
+            yield from entries_of(bundle.entry, where, depth)
     except BadResource as error:
         yield error
 
 
-def entries_of(bundle: Bundle, where: str, depth: int = 0) -> Iterator[Outline | BadResource]:
+def entries_of(entries: list[Entry], where: str, depth: int = 0) -> Iterator[Outline | BadResource]:
     """Patients come first, so that what belongs to them can be judged by who they are."""
     heads: list[tuple[Json, Entry, str]] = []
-    for number, entry in enumerate(bundle.entry, 1):
+    for number, entry in enumerate(entries, 1):
         place = f"{where}, entry {number}"
         try:
             if not entry.resource:
@@ -74,6 +85,8 @@ def entries_of(bundle: Bundle, where: str, depth: int = 0) -> Iterator[Outline |
     for head, entry, place in sorted(heads, key=lambda item: item[0]["resourceType"] != "Patient"):
         if head["resourceType"] == "Bundle":
             yield from resources_in(entry.resource, place, depth + 1)
+            continue
+        if head["resourceType"] == "OperationOutcome":  # A saved search's remarks are not part of anyone's record.
             continue
         try:
             yield outline(head, _compact(entry.resource), place, entry.full_url, full_urls)

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from fhir_mapping.exact_json import Json
-from fhir_mapping.notes import PROGRESS_NOTE, ApprovedNote, note_text
+from fhir_mapping.notes import PROGRESS_NOTE, Approved, approved_text
 from fhir_mapping.v2.wire.escapes import escape
 
 MessageKind = Literal["MDM", "ORU"]
@@ -25,7 +25,7 @@ class Addressee:
     is_production: bool
 
 
-def note_message(note: ApprovedNote, to: Addressee, number: str, patient: Json, visit: str, now: datetime) -> bytes:
+def note_message(note: Approved, to: Addressee, patient: Json, now: datetime) -> bytes:
     """The control id is the note's, so that a receiver can recognise a repeat."""
     sent, approved = _time(now), _time(datetime.fromisoformat(note.approved_at))
     msh = {2: "^~\\&", 3: "CHARTGATE", 5: escape(to.application), 6: escape(to.facility), 7: sent}
@@ -39,12 +39,12 @@ def note_message(note: ApprovedNote, to: Addressee, number: str, patient: Json, 
         event, heading = [], _segment("OBR", obr)
     text = [
         _segment("OBX", {1: str(line), 2: "TX", 3: _NOTE_CODE, 4: str(line), 5: escape(words), 11: "F"})
-        for line, words in enumerate(note_text(note).splitlines(), 1)
+        for line, words in enumerate(approved_text(note).splitlines(), 1)
     ]
     # MSH counts its first separator as a field.
     header = _segment("MSH", {field - 1: value for field, value in msh.items()})
-    pv1 = _segment("PV1", {1: "1", 2: "U", 19: escape(visit)})
-    return "\r".join([header, *event, _pid(to, number, patient), pv1, heading, *text, ""]).encode()
+    pv1 = _segment("PV1", {1: "1", 2: "U", 19: escape(note.encounter)})
+    return "\r".join([header, *event, _pid(to, note.patient, patient), pv1, heading, *text, ""]).encode()
 
 
 def _pid(to: Addressee, number: str, patient: Json) -> str:

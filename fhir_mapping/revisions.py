@@ -1,15 +1,16 @@
-"""What merges, changes of number and retractions do to the resources that we author."""
+"""What merges, changes of number, retractions and deletions do to a resource."""
 
 from collections.abc import Collection
 
 from fhir_mapping.exact_json import Json
+from fhir_mapping.references import target_of
 
 _VERIFIED_BY = {"Condition": "condition-ver-status", "AllergyIntolerance": "allergyintolerance-verification"}
 
 
 def linked_patients(patient: Json, link_type: str) -> list[str]:
     links = (link for link in patient.get("link", ()) if link.get("type") == link_type)
-    return [link["other"].get("reference", "").rpartition("/")[2] for link in links]
+    return [id for id in map(_other, links) if id]
 
 
 def surviving(patient: Json, retired_id: str) -> Json:
@@ -41,14 +42,26 @@ def retracted(resource: Json) -> Json:
     return kept | {"verificationStatus": {"coding": [coding]}}
 
 
+def as_deleted(resource: Json) -> Json:
+    """The tombstone keeps what was deleted, so that the chart can say."""
+    return resource | {"meta": resource.get("meta", {}) | {"tag": [{"system": "urn:chartgate", "code": "deleted"}]}}
+
+
 def _link(link_type: str, patient_id: str) -> Json:
     return {"other": {"reference": f"Patient/{patient_id}"}, "type": link_type}
 
 
+def _other(link: Json) -> str:
+    target = target_of(link.get("other", {}).get("reference", ""))
+    return target.id if target and target.type in ("Patient", "") else ""
+
+
 def _links_except(patient: Json, patient_ids: Collection[str]) -> list[Json]:
-    return [link for link in patient.get("link", ()) if link["other"]["reference"].partition("/")[2] not in patient_ids]
+    return [link for link in patient.get("link", ()) if _other(link) not in patient_ids]
 
 
 def _relinked(patient: Json, links: list[Json]) -> Json:
     kept = {name: value for name, value in patient.items() if name != "link"}
-    return kept | {"active": all(link["type"] != "replaced-by" for link in links)} | ({"link": links} if links else {})
+    return (
+        kept | {"active": all(link.get("type") != "replaced-by" for link in links)} | ({"link": links} if links else {})
+    )

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 from typing import BinaryIO
 
@@ -63,6 +64,13 @@ class Home:
             except BlockingIOError:
                 return True
         return False
+
+    @contextmanager
+    def exclusively(self, task: str) -> Iterator[None]:
+        """Wait until no other thread or process of this home is at the same task."""
+        with open(self.folder("locks") / sha256(task.encode()).hexdigest()[:16], "ab", opener=private) as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
 
     def _serving_lock(self) -> BinaryIO:
         return open(self.path / "serving.lock", "ab", opener=private)

@@ -14,7 +14,8 @@ from gateway.background_server import serve_in_background
 from gateway.logs import fault, log
 from gateway.store.store import Store
 from gateway.sync.listener import mllp_listener
-from gateway.sync.outbox import file_due_notes
+from gateway.sync.pull.following import Follower
+from gateway.sync.push.outbox import file_what_is_due
 from gateway.web.app import create_app
 
 
@@ -34,11 +35,13 @@ def serving(store: Store, http_port: int, mllp_port: int) -> Iterator[Gateway]:
             runs_agents = sandbox.confines or store.settings.agents.allow_unconfined
         if runs_agents:
             _start_agents(stack, store)
-        for chore in (raise_overdue, file_due_notes, Store.seal):
+        for chore in (raise_overdue, file_what_is_due, Store.seal):
             stack.enter_context(_repeating(chore.__name__, partial(chore, store), every_seconds=1))
         mllp_port = stack.enter_context(mllp_listener(store, mllp_port))
         # Last, because its health check promises that messages are taken.
         http_port = stack.enter_context(serve_in_background(create_app(store), port=http_port))
+        for source in store.settings.sources:
+            stack.enter_context(_repeating("pull", Follower(store, source).step, every_seconds=1))
         yield Gateway(http_port, mllp_port, sandbox.confines, runs_agents)
 
 

@@ -3,7 +3,6 @@
 import tomllib
 from dataclasses import replace
 from functools import cached_property
-from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
@@ -14,6 +13,7 @@ from pydantic import (
     ConfigDict,
     Field,
     HttpUrl,
+    NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
     SecretStr,
@@ -23,6 +23,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 from tzlocal import get_localzone_name
 
+from connectors.addresses import is_loopback
 from connectors.model.settings import ModelSettings
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.v2 import Header, SenderSettings
@@ -43,13 +44,8 @@ def base_url(text: str) -> str:
     return str(url).rstrip("/")
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
+Url = Annotated[str, AfterValidator(base_url)]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 Port = Annotated[int, Field(ge=0, le=65535)]
 
 
@@ -91,7 +87,33 @@ class MllpSettings(Section):
 
 
 class SourceSettings(Section):
-    url: Annotated[str, AfterValidator(base_url)]
+    """A FHIR server. With `client_id` and no `client_secret`, it is signed in to with the home's key."""
+
+    url: Url
+    profile: Literal["standard", "epic", "oracle"] | None = None
+    patients: list[str] = []
+    group: str | None = None
+    token: SecretStr | None = None
+    client_id: str | None = None
+    client_secret: SecretStr | None = None
+    token_url: str | None = None
+    jwks_url: str | None = None
+    scopes: list[str] = []
+    requests_per_second: PositiveFloat | None = None
+    poll_seconds: NonNegativeFloat = 300
+    pull_on_message: bool = False
+    callback_url: Url | None = None
+    allow_plaintext: bool = False
+
+    @model_validator(mode="after")
+    def _is_safe(self) -> Self:
+        if self.client_secret and not self.client_id:
+            raise ValueError("client_secret needs client_id")
+        url = HttpUrl(self.url)
+        is_exposed = url.scheme == "http" and not is_loopback((url.host or "").strip("[]"))
+        if is_exposed and (self.token or self.client_id) and not self.allow_plaintext:
+            raise ValueError("credentials over the network need https, or allow_plaintext = true")
+        return self
 
 
 class DestinationSettings(Section):
@@ -129,8 +151,8 @@ class Settings(BaseSettings):
     mllp: MllpSettings = MllpSettings()
     agents: AgentSettings = AgentSettings()
     model: ModelSettings | None = None
-    sources: dict[str, SourceSettings] = {}
-    destinations: dict[str, DestinationSettings] = {}
+    sources: dict[Name, SourceSettings] = {}
+    destinations: dict[Name, DestinationSettings] = {}
     senders: dict[str, SenderSettings] = {}
 
     @classmethod
@@ -157,11 +179,16 @@ class Settings(BaseSettings):
 def load_settings(home: Home) -> Settings:
     file = home.settings_file
     try:
-        return Settings(**tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {})
+        return checked_settings(tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}, str(file))
+    except (OSError, ValueError) as error:
+        raise ChartgateError(str(file), str(error)) from None
+
+
+def checked_settings(values: dict[str, Any], where: str) -> Settings:
+    try:
+        return Settings(**values)
     except ValidationError as error:
         first = error.errors()[0]
         is_unknown = first["type"] in ("extra_forbidden", "unexpected_keyword_argument")
         cause = "there is no such setting" if is_unknown else first["msg"].removeprefix("Value error, ")
-        raise ChartgateError(f"{file}, {'.'.join(map(str, first['loc']))}", cause) from None
-    except (OSError, ValueError) as error:
-        raise ChartgateError(str(file), str(error)) from None
+        raise ChartgateError(f"{where}, {'.'.join(map(str, first['loc']))}", cause) from None

@@ -48,3 +48,12 @@ _LIMITS_BY_LOINC = {code: limits for limits in LIMITS.values() for code in limit
 
 def limits_for(result: LabResult) -> CriticalLimits | None:
     return next((_LIMITS_BY_LOINC[code] for code in result.loinc if code in _LIMITS_BY_LOINC), None)
+
+
+def rule_for(test: str) -> str:
+    """What alerts about a test are keyed by."""
+    return f"critical {test}"
+
+
+def limits_of_rule(rule: str) -> CriticalLimits | None:
+    return next((limits for limits in LIMITS.values() if rule == rule_for(limits.name)), None)

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from connectors.contracts import Demographics, LabArrival, LabResult
 from skills.contract import Priority, most_urgent
-from skills.critical_limits import limits_for
+from skills.critical_limits import limits_for, rule_for
 
 CRITICAL_FLAGS = frozenset({"HH", "LL", "AA"})
 ADULT_YEARS = 18
@@ -24,7 +24,7 @@ class CriticalResult:
 
     @property
     def rule(self) -> str:
-        return f"critical {self.test}"
+        return rule_for(self.test)
 
 
 def critical_results(arrival: LabArrival, patient: Demographics) -> list[CriticalResult]:

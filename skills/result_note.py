@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from connectors.contracts import LabConnector, Line, MedicationOrder, PharmacyConnector, heading, paragraph
 from skills.contract import Chart, Writing, skill
-from skills.critical_limits import LIMITS
+from skills.critical_limits import limits_of_rule, rule_for
 from skills.escalation import result_text
 
 CREATININE = ("2160-0", "38483-4")
@@ -29,7 +29,7 @@ def draft_result_note(chart: Chart, labs: LabConnector, pharmacy: PharmacyConnec
         *alert.lines,
         *_earlier_results(labs, alert),
         *_kidney_history(chart, labs),
-        *_medications(chart, pharmacy, mark_potassium=alert.key == "critical potassium"),
+        *_medications(chart, pharmacy, mark_potassium=alert.key == rule_for("potassium")),
         heading("For the clinician"),
         paragraph("Assess the patient and confirm the result. This note places no order and changes no treatment."),
     )
@@ -37,7 +37,7 @@ def draft_result_note(chart: Chart, labs: LabConnector, pharmacy: PharmacyConnec
 
 
 def _earlier_results(labs: LabConnector, alert: Writing) -> list[Line]:
-    limits = next((limits for limits in LIMITS.values() if alert.key == f"critical {limits.name}"), None)
+    limits = limits_of_rule(alert.key)
     if limits is None:
         return []
     raised = {cite for line in alert.lines for cite in line.cites}

@@ -9,6 +9,7 @@ pytest_plugins = [
     "tests.services.postgresql",
     "tests.services.model",
     "tests.fixtures",
+    "tests.ehrs",
 ]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)

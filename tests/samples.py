@@ -14,6 +14,7 @@ from fhir_mapping.pages.markdown import markdown
 from gateway.access.policy import GATEWAY, Principal
 from gateway.agents.runs import carry_out, take_deliveries
 from gateway.memory.tree import read_path
+from gateway.review.authored import list_authored
 from gateway.store.directory import find_chart, list_charts
 from gateway.sync.charting import Tally
 from gateway.sync.exporting import export_chart
@@ -105,6 +106,14 @@ def run_agents(store, sandbox):
     while runs := take_deliveries(store):
         for run in runs:
             carry_out(store, sandbox, run.id)
+
+
+def alerts(store):
+    return list_authored(store, CLINICIAN, "alerts", "open")
+
+
+def notes(store):
+    return list_authored(store, CLINICIAN, "drafts")
 
 
 def charts(store):

@@ -1,100 +1,141 @@
-"""Reads, searches and creates on one FHIR server."""
+"""Reads, searches and writes on one FHIR server."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+from typing import NamedTuple
+from urllib.parse import quote
 
 import httpx
 
-from connectors.failures import ConnectorError, Declined, NotSent, OutcomeUnknown
-from fhir_mapping.bundles import Bundle, read_bundle
+from connectors.failures import Declined, OutcomeUnknown
+from connectors.fhir.outcomes import Gone, issues_in
+from connectors.fhir.profiles import PROFILES, Capabilities
+from connectors.fhir.transport import Transport
+from fhir_mapping.bundles import Bundle, Entry, read_bundle
 from fhir_mapping.exact_json import Json, decode, encode
 from fhir_mapping.outline import BadResource
 from fhir_mapping.references import target_of
-from fhir_mapping.wording import clip, concept_text, one_line
 
-TIMEOUT_SECONDS = 60
-PAGE_SIZE = 200
 
-_FHIR_JSON = "application/fhir+json"
-# Epic answers in XML unless asked, and HAPI repeats a search's results for a minute.
-_HEADERS = {"Accept": _FHIR_JSON, "Cache-Control": "no-cache"}
-_WORTH_REPEATING = (401, 408, 429)
+@dataclass(frozen=True)
+class ResultPage:
+    entries: list[Entry]
+    doubts: list[str]
+    """The server's warnings that it has left results out."""
+
+
+class Written(NamedTuple):
+    reference: str
+    etag: str
 
 
 class FhirClient:
-    def __init__(self, base_url: str) -> None:
+    """Making one reads the server's CapabilityStatement."""
+
+    def __init__(self, base_url: str, profile: str | None = None, requests_per_second: float | None = None) -> None:
         self.base_url = base_url
-        timeout = httpx.Timeout(TIMEOUT_SECONDS, connect=10)
-        self._http = httpx.Client(base_url=base_url, headers=_HEADERS, timeout=timeout)
+        self.transport = Transport(base_url)
+        try:
+            self.capabilities = self._read_capabilities()
+        except BaseException:
+            self.close()
+            raise
+        self.profile_name = profile or self.capabilities.profile
+        self.profile = PROFILES[self.profile_name]
+        self.transport.outcome_codes = self.profile.outcome_codes
+        self.transport.pace.per_second = requests_per_second or self.profile.requests_per_second
 
     def close(self) -> None:
-        self._http.close()
+        self.transport.http.close()
 
-    def resource_types(self) -> set[str]:
-        """The types that the server's CapabilityStatement lists."""
-        statement = self.read("metadata")
-        try:
-            return {resource["type"] for rest in decode(statement)["rest"] for resource in rest.get("resource", ())}
-        except (ValueError, KeyError, TypeError, AttributeError):
-            raise Declined(f"{self.base_url}/metadata", "not a FHIR CapabilityStatement", "check the URL") from None
+    def server_time(self) -> datetime:
+        return datetime.now(UTC) + self._clock_difference
 
-    def read(self, reference: str) -> bytes:
-        return self._request("GET", reference).content
+    def tells_changes(self, resource_type: str) -> bool:
+        return self.profile.searches_by_update and self.capabilities.can_search(resource_type, "_lastUpdated")
 
-    def search(self, resource_type: str, parameters: Mapping[str, str]) -> Iterator[Bundle]:
-        """Each page of the results."""
-        url: httpx.URL | None = httpx.URL(resource_type, params={**parameters, "_count": PAGE_SIZE})
-        followed = set()
-        while url and url not in followed:
-            followed.add(url)
-            page = self._bundle(self._request("GET", url), resource_type)
-            yield page
-            url = next((self._on_this_server(link.url) for link in page.link if link.relation == "next"), None)
-        if url:
-            raise Declined(f"{self.base_url}/{resource_type}", "its pages link to each other in a circle")
+    def read(self, resource_type: str, id: str) -> bytes:
+        return self.transport.request("GET", _path(resource_type, id)).content
 
-    def create(self, resource: Json) -> str:
-        """The new resource's `Type/id`."""
-        response = self._request("POST", resource["resourceType"], encode(resource))
+    def members_of(self, group: str) -> list[str]:
+        members = decode(self.read("Group", group)).get("member", ())
+        links = (member["entity"].get("reference", "") for member in members if not member.get("inactive"))
+        return [target.id for target in map(target_of, links) if target and target.type == "Patient"]
+
+    def search(self, path: str, parameters: Mapping[str, str]) -> Iterator[ResultPage]:
+        """Each page. If the server forgets its place, the search begins again and some pages come twice."""
+        first = httpx.URL(path, params={**parameters, "_count": self.profile.page_size})
+        pages_given = 0
+        for is_last_try in (False, False, True):
+            try:
+                for page in self._pages(first):
+                    pages_given += 1
+                    yield page
+                return
+            except Gone:
+                if not pages_given:
+                    raise
+                if is_last_try:
+                    raise OutcomeUnknown(f"{self.base_url}/{path}", "its pages keep expiring") from None
+
+    def create(self, resource: Json) -> Written:
+        response = self.transport.request("POST", resource["resourceType"], encode(resource))
         if not (target := target_of(response.headers.get("Location", ""))):
             raise OutcomeUnknown(self.base_url, f"HTTP {response.status_code} did not say where the resource is")
-        return f"{target.type}/{target.id}"
+        return Written(f"{target.type}/{target.id}", response.headers.get("ETag", ""))
 
-    def _request(self, method: str, url: str | httpx.URL, body: bytes | None = None) -> httpx.Response:
-        where = f"{method} {self.base_url}/{httpx.URL(url).path.removeprefix(self._http.base_url.path)}"
-        try:
-            headers = {"Content-Type": _FHIR_JSON} if body else {}
-            response = self._http.request(method, url, content=body, headers=headers)
-        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout) as error:
-            raise NotSent(where, f"cannot connect: {error}", "check the URL and that the server is up") from None
-        except httpx.HTTPError as error:
-            raise OutcomeUnknown(where, f"no complete answer ({type(error).__name__})") from None
-        if not response.is_success:
-            raise _failure(response)(where, f"HTTP {response.status_code}: {_reason(response)}")
-        return response
+    def update(self, resource: Json, etag: str | None) -> None:
+        path = _path(resource["resourceType"], resource["id"])
+        self.transport.request("PUT", path, encode(resource), {"If-Match": etag} if etag else {})
 
-    def _bundle(self, response: httpx.Response, resource_type: str) -> Bundle:
+    def token_url(self) -> str:
+        with suppress(Declined, ValueError, KeyError, TypeError):
+            configuration = self.transport.request(
+                "GET", ".well-known/smart-configuration", headers={"Accept": "application/json"}
+            )
+            return str(decode(configuration.content)["token_endpoint"])
+        if found := self.capabilities.token_url():
+            return found
+        raise Declined(self.base_url, "it does not say where its token endpoint is", "set token_url for this source")
+
+    def _pages(self, first: httpx.URL) -> Iterator[ResultPage]:
+        link: str | None = str(first)
+        followed = set()
+        while link and link not in followed:
+            followed.add(link)
+            bundle = self._bundle(self.transport.request("GET", link), first.path)
+            yield self._page(bundle)
+            link = next((each.url for each in bundle.link if each.relation == "next"), None)
+        if link:
+            raise OutcomeUnknown(f"{self.base_url}/{first.path}", "its pages link to each other in a circle")
+
+    def _page(self, bundle: Bundle) -> ResultPage:
+        outcomes = [entry for entry in bundle.entry if entry.is_outcome]
+        issues = (issue for entry in outcomes for issue in issues_in(bytes(entry.resource)))
+        doubts = [issue.text for issue in issues if issue.leaves_doubt(self.profile.outcome_codes)]
+        return ResultPage([entry for entry in bundle.entry if not entry.is_outcome], doubts)
+
+    def _bundle(self, response: httpx.Response, path: str) -> Bundle:
         with suppress(BadResource):
             if (bundle := read_bundle(response.content, "")).resource_type == "Bundle":
                 return bundle
-        raise OutcomeUnknown(f"{self.base_url}/{resource_type}", "the answer is not a FHIR JSON Bundle")
+        raise OutcomeUnknown(f"{self.base_url}/{path}", "the answer is not a FHIR JSON Bundle")
 
-    def _on_this_server(self, link: str) -> httpx.URL:
-        url, base = self._http.base_url.join(link), self._http.base_url
-        if (url.scheme, url.host, url.port) != (base.scheme, base.host, base.port):
-            raise Declined(self.base_url, f"its next page is on another server, {url.host}, and was not followed")
-        return url
-
-
-def _failure(response: httpx.Response) -> type[ConnectorError]:
-    if response.status_code in _WORTH_REPEATING:
-        return NotSent
-    return Declined if response.is_client_error else OutcomeUnknown
+    def _read_capabilities(self) -> Capabilities:
+        response = self.transport.request("GET", "metadata")
+        self._clock_difference = timedelta(0)
+        with suppress(ValueError, TypeError):
+            self._clock_difference = parsedate_to_datetime(response.headers.get("Date", "")) - datetime.now(UTC)
+        try:
+            return Capabilities(decode(response.content))
+        except (ValueError, KeyError, TypeError, AttributeError, StopIteration):
+            raise Declined(f"{self.base_url}/metadata", "not a FHIR CapabilityStatement", "check the URL") from None
 
 
-def _reason(response: httpx.Response) -> str:
-    with suppress(ValueError, KeyError, TypeError, AttributeError):
-        issues = decode(response.content)["issue"]
-        texts = (issue.get("diagnostics") or concept_text(issue.get("details")) or issue["code"] for issue in issues)
-        return clip(one_line("; ".join(texts)), 300)
-    return response.reason_phrase
+def _path(resource_type: str, id: str) -> str:
+    if not id.strip("."):
+        raise Gone(f"{resource_type}/{id}", "this is not an id")
+    return f"{quote(resource_type, safe='')}/{quote(id, safe='')}"

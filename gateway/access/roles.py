@@ -9,7 +9,7 @@ import msgspec
 from skills.contract import Priority
 
 Action = Literal[
-    "read", "receive", "load", "link", "append", "call", "approve", "reject", "resolve", "file", "administer"
+    "read", "receive", "load", "link", "append", "call", "approve", "reject", "resolve", "reopen", "file", "administer"
 ]
 """A source's data is received on a live feed or loaded in bulk. Pages that someone authors are appended."""
 

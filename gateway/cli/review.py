@@ -1,181 +1,158 @@
-"""Commands on alerts and notes."""
+"""Commands on alerts, notes, proposals and the outbox."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from gateway.cli.terminal import AsJson, clinician, notify, open_store, operator, print_json, print_table
-
-if TYPE_CHECKING:
-    from gateway.review.authored import Authored
-    from gateway.review.notes import Note
-    from gateway.store.store import Store
+from gateway.cli.terminal import AsJson, clinician, open_store, operator
 
 commands = typer.Typer()
-alerts = typer.Typer(invoke_without_command=True)
-notes = typer.Typer(invoke_without_command=True)
+alerts, notes, proposals, outbox = (typer.Typer(invoke_without_command=True) for _ in range(4))
 commands.add_typer(alerts, name="alerts")
-commands.add_typer(notes, name="notes")
+commands.add_typer(notes, name="notes", help="List, show, approve and amend notes.")
+commands.add_typer(proposals, name="proposals", help="List, show and approve proposed orders and referrals.")
+commands.add_typer(outbox, name="outbox")
 
 Clinician = Annotated[str, typer.Option("--clinician", help="Your name, for the record.")]
-NoteId = Annotated[str, typer.Argument(help="As `chartgate notes` lists it.")]
+Id = Annotated[str, typer.Argument(help="As the list gives it.")]
 Target = Annotated[str | None, typer.Option("--to", help="The EHR to file in, when several know the patient.")]
+VersionRead = Annotated[int | None, typer.Option(help="The version that you read, if there have been several.")]
 
-_FILING_TEXT = {
-    "waiting": "waiting to be filed in {0.target}",
-    "sending": "being sent to {0.target}",
-    "unknown": "it is not known whether {0.target} has it",
-    "declined": "declined by {0.target}",
-    "filed": "filed in {0.target} as {0.reference}",
-}
+
+def _add_review_commands(group: typer.Typer, document: str) -> None:
+    @group.callback()
+    def by_default(context: typer.Context, as_json: AsJson = False) -> None:
+        if not context.invoked_subcommand:
+            list_all(as_json)
+
+    @group.command("list")
+    def list_all(as_json: AsJson = False) -> None:
+        """List them, those to review first."""
+        from gateway.cli.review_output import print_authored
+        from gateway.review.authored import list_authored
+
+        with open_store() as store:
+            print_authored(list_authored(store, operator(), document), as_json, "There are none.")
+
+    @group.command()
+    def show(id: Id) -> None:
+        """Print one with its citations."""
+        from gateway.cli.review_output import print_page
+        from gateway.review.authored import show_authored
+
+        with open_store() as store:
+            print_page(show_authored(store, operator(), document, id))
+
+    @group.command()
+    def approve(
+        id: Id,
+        name: Clinician,
+        version: VersionRead = None,
+        target: Target = None,
+        encounter: Annotated[str | None, typer.Option(help="The EHR's id of the encounter to file a note on.")] = None,
+        despite_changes: Annotated[
+            bool, typer.Option("--despite-changes", help="Even if its evidence changed.")
+        ] = False,
+    ) -> None:
+        """Approve a draft, and file it in the EHR."""
+        from gateway.cli.review_output import file_and_tell
+        from gateway.review import approving
+
+        with open_store() as store:
+            approval = approving.Approval(version, target, encounter, despite_changes)
+            approving.approve(store, clinician(name), document, id, approval)
+            file_and_tell(store, document, id)
+
+    @group.command()
+    def reject(id: Id, name: Clinician) -> None:
+        """Reject a draft. It stays in the chart, and is never filed."""
+        from gateway.review import approving
+
+        with open_store() as store:
+            approving.reject(store, clinician(name), document, id)
+        print(f"{id} is rejected.")
+
+
+_add_review_commands(notes, "drafts")
+_add_review_commands(proposals, "proposals")
+
+
+@notes.command()
+def amend(
+    id: Id, text: Annotated[str, typer.Argument(help="What is to be corrected or added.")], name: Clinician
+) -> None:
+    """Draft a new note that amends an approved one."""
+    from gateway.review import approving
+
+    with open_store() as store:
+        print(f"The amendment is draft {approving.amend(store, clinician(name), id, text)}. Approve it to file it.")
+
+
+@proposals.command()
+def cancel(id: Id, name: Clinician) -> None:
+    """Cancel an approved proposal, and its task in the EHR."""
+    _close("proposals", id, name)
 
 
 @alerts.callback()
 def list_alerts(context: typer.Context, as_json: AsJson = False) -> None:
-    """List the open alerts, most urgent first, or resolve one."""
-    from fhir_mapping.pages.values import time_text
+    """List the open alerts, or resolve or flag one."""
     from gateway.agents.last_resort import raise_overdue
-    from gateway.review.alerts import open_alerts
+    from gateway.cli.review_output import print_authored
+    from gateway.review.authored import list_authored
 
-    if context.invoked_subcommand:
-        return
-    with open_store() as store:
-        raise_overdue(store)
-        found = open_alerts(store, operator())
-    if as_json:
-        print_json([_facts(alert) | {"rule": alert.page.key} for alert in found])
-    else:
-        rows = (
-            (a.page.id, a.page.priority, time_text(a.page.at), a.chart or "", a.patient_name, _title(a)) for a in found
-        )
-        print_table(("ALERT", "PRIORITY", "RAISED", "CHART", "PATIENT", "WHAT"), rows, "No open alerts.")
+    if not context.invoked_subcommand:
+        with open_store() as store:
+            raise_overdue(store)
+            print_authored(list_authored(store, operator(), "alerts", "open"), as_json, "No open alerts.")
 
 
 @alerts.command()
-def resolve(alert: Annotated[str, typer.Argument(help="As `chartgate alerts` lists it.")], name: Clinician) -> None:
-    """Close an alert that has been dealt with."""
-    from gateway.review.alerts import resolve_alert
+def resolve(id: Id, name: Clinician) -> None:
+    """Close an alert that has been dealt with, and its flag in the EHR."""
+    _close("alerts", id, name)
+
+
+@alerts.command()
+def flag(id: Id, name: Clinician, version: VersionRead = None, target: Target = None) -> None:
+    """Show an alert in the EHR, as a Flag."""
+    from gateway.cli.review_output import file_and_tell
+    from gateway.review.approving import Approval, approve
 
     with open_store() as store:
-        resolve_alert(store, clinician(name), alert)
-    print(f"Alert {alert} is resolved.")
+        approve(store, clinician(name), "alerts", id, Approval(version, target))
+        file_and_tell(store, "alerts", id)
 
 
-@notes.callback()
-def notes_group(context: typer.Context, as_json: AsJson = False) -> None:
-    """List, show, approve and reject the notes that agents have drafted."""
+@outbox.callback()
+def list_outbox(context: typer.Context, as_json: AsJson = False) -> None:
+    """List what is on its way to an EHR, or settle it."""
+    from gateway.cli.review_output import print_filings
+    from gateway.review.filings import list_filings
+
     if not context.invoked_subcommand:
-        list_all(as_json)
+        with open_store() as store:
+            print_filings(list_filings(store, operator()), as_json)
 
 
-@notes.command("list")
-def list_all(as_json: AsJson = False) -> None:
-    """List the notes, drafts first."""
-    from gateway.review.notes import list_notes
-
-    with open_store() as store:
-        found = list_notes(store, operator())
-    if as_json:
-        print_json([_facts(note.authored) | {"filing": note.filing and note.filing.model_dump()} for note in found])
-    else:
-        rows = ((n.authored.page.id, n.authored.patient_name, _title(n.authored), _standing(n)) for n in found)
-        print_table(("NOTE", "PATIENT", "TITLE", "STATE"), rows, "No notes.")
-
-
-@notes.command()
-def show(note: NoteId) -> None:
-    """Print a note with its citations."""
-    from fhir_mapping.pages.markdown import markdown
-    from fhir_mapping.pages.model import Page, paragraph
-    from gateway.memory.chart_pages import authored_lines
-    from gateway.review.notes import show_note
-
-    with open_store() as store:
-        shown = show_note(store, operator(), note)
-    item = shown.authored
-    preface = [paragraph(f"Patient: {item.patient_name}, chart {item.chart}. State: {_standing(shown)}.")]
-    if item.changed_evidence:
-        preface.append(paragraph("Warning: this evidence has changed since the draft:", *item.changed_evidence))
-    print(markdown(Page("", item.writing.title, (*preface, *authored_lines(item.page)))), end="")
-
-
-@notes.command()
-def approve(
-    note: NoteId,
-    name: Clinician,
-    version: Annotated[int | None, typer.Option(help="The version that you read, if there were several.")] = None,
-    target: Target = None,
-    despite_changes: Annotated[bool, typer.Option("--despite-changes", help="Even if its evidence changed.")] = False,
+@outbox.command()
+def settle(
+    id: Id,
+    present: Annotated[bool | None, typer.Option("--present/--absent", help="What you saw in the EHR.")] = None,
 ) -> None:
-    """Approve a draft, and file it in the EHR."""
-    from gateway.review.notes import approve_note
+    """Try a filing again now. One whose outcome is unknown is only searched for, unless you say what you saw."""
+    from gateway.cli.review_output import file_and_tell
+    from gateway.review.filings import intervene
 
     with open_store() as store:
-        approve_note(store, clinician(name), note, version, target, despite_changes)
-        _file_now(store, note)
+        document = intervene(store, operator(), id, None if present is None else "present" if present else "absent")
+        file_and_tell(store, document, id)
 
 
-@notes.command()
-def reject(note: NoteId, name: Clinician) -> None:
-    """Reject a draft. It stays in the chart, and is never filed."""
-    from gateway.review.notes import reject_note
-
-    with open_store() as store:
-        reject_note(store, clinician(name), note)
-    print(f"Note {note} is rejected.")
-
-
-@notes.command()
-def file(
-    note: NoteId,
-    target: Target = None,
-    absent: Annotated[bool, typer.Option("--absent", help="You have checked that the EHR lacks it.")] = False,
-) -> None:
-    """Try again to file an approved note. If its outcome is unknown, only look for it, unless --absent is given."""
-    from gateway.review.notes import hasten_note
+def _close(document: str, id: str, name: str) -> None:
+    from gateway.cli.review_output import file_and_tell
+    from gateway.review.approving import close
 
     with open_store() as store:
-        hasten_note(store, operator(), note, target, absent)
-        _file_now(store, note)
-
-
-def _file_now(store: "Store", note_id: str) -> None:
-    from gateway.review.notes import show_note
-    from gateway.sync.outbox import file_note
-
-    file_note(store, note_id)
-    note = show_note(store, operator(), note_id)
-    print(f"Note {note_id} is {_standing(note)}.")
-    if note.filing and note.filing.problem:
-        notify(f"error: {note.filing.problem}")
-        raise typer.Exit(1)
-
-
-def _standing(note: "Note") -> str:
-    page = note.authored.page
-    if page.status != "approved":
-        return page.status
-    return "approved; " + (
-        _FILING_TEXT[note.filing.state].format(note.filing) if note.filing else "no EHR knows this patient"
-    )
-
-
-def _title(item: "Authored") -> str:
-    return item.writing.title + (" (its evidence has changed since)" if item.changed_evidence else "")
-
-
-def _facts(item: "Authored") -> dict[str, object]:
-    page, cited = item.page, (citation for line in item.writing.lines for citation in line.cites)
-    return {
-        "id": page.id,
-        "version": page.number,
-        "patient": item.chart,
-        "name": item.patient_name,
-        "priority": page.priority,
-        "status": page.status,
-        "title": item.writing.title,
-        "at": page.at,
-        "by": page.writer,
-        "evidence": list(dict.fromkeys(citation.reference for citation in cited)),
-        "changed_evidence": [citation.reference for citation in item.changed_evidence],
-    }
+        close(store, clinician(name), document, id)
+        file_and_tell(store, document, id)

@@ -3,6 +3,7 @@
 import signal
 import sys
 from contextlib import suppress
+from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,12 +16,18 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 
+class Behaviour(StrEnum):
+    plain = "plain"
+    epic = "epic"
+    oracle = "oracle"
+
+
 @commands.command()
 def demo(
     exit_after: Annotated[bool, typer.Option("--exit", help="Approve the note as the demo's clinician.")] = False,
     ehr: Annotated[str | None, typer.Option(help="A test FHIR server to write the patients and the note to.")] = None,
 ) -> None:
-    """Play the whole story on synthetic patients, from a lab result to a filed note."""
+    """Play the whole story on synthetic patients."""
     from gateway.demo.story import staged_story
 
     _stop_on_termination()
@@ -32,7 +39,7 @@ def demo(
         if typer.confirm("\nApprove this note as the demo's clinician?", default=True):
             story.approve_and_file(note)
         print(f"\nLook around from another terminal:\n  export CHARTGATE_HOME={story.store.home.path}")
-        print(f"  {sys.argv[0]} read /patients/{note.authored.chart}\n  {sys.argv[0]} notes")
+        print(f"  {sys.argv[0]} read /patients/{note.chart}\n  {sys.argv[0]} notes")
         _serve_until_stopped(story.gateway, "127.0.0.1")
 
 
@@ -41,7 +48,7 @@ def serve(
     http_port: Annotated[int | None, typer.Option(min=0, max=65535, help="8000 unless set; 0 is any.")] = None,
     mllp_port: Annotated[int | None, typer.Option(min=0, max=65535, help="2575 unless set; 0 is any.")] = None,
 ) -> None:
-    """Take HL7 v2 messages, run the agents and file approved notes."""
+    """Take messages, run the agents, pull and file."""
     from gateway.serving import serving
 
     _stop_on_termination()
@@ -55,6 +62,31 @@ def serve(
                     "Critical results are still raised. To run agents anyway, set agents.allow_unconfined."
                 )
             _serve_until_stopped(gateway, store.settings.mllp.host)
+
+
+@commands.command()
+def practice_ehr(
+    behaviour: Annotated[Behaviour, typer.Argument(help="Whose documented rules it enforces.")] = Behaviour.plain,
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8091,
+) -> None:
+    """Run a FHIR server of synthetic patients, to rehearse against."""
+    from gateway.demo.practice_ehr import running_ehr
+    from gateway.sync.client_keys import client_keys, create_key, jwks
+
+    _stop_on_termination()
+    with running_ehr(behaviour.value, port) as ehr, suppress(KeyboardInterrupt):
+        ehr.load_fixtures()
+        connect = f"hapi --url {ehr.url}"
+        if behaviour != "plain":
+            with open_store() as store:
+                if not client_keys(store.home):
+                    create_key(store.home, "RS384", store.clock())
+                ehr.register("practice", jwks=jwks(store.home))
+            connect = f"{behaviour} --url {ehr.url} --client-id practice --group practice --rate 500"
+        print(f"Serving {ehr.url}. Ctrl-C stops, and forgets all. In another terminal:", flush=True)
+        print(f"  chartgate connect {connect}", flush=True)
+        while True:
+            signal.pause()
 
 
 def _stop_on_termination() -> None:

@@ -12,20 +12,22 @@ from connectors.fhir.client import FhirClient
 from connectors.mllp.client import MllpClient
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.exact_json import Json, decode
-from fhir_mapping.notes import NOTE_SYSTEM, plain_lines
+from fhir_mapping.notes import OUR_SYSTEM, plain_lines
 from fhir_mapping.wording import counted, person_name
 from gateway.access.policy import GATEWAY, Principal
 from gateway.demo.home import demo_home, mark_as_demo
 from gateway.demo.messages import AUTHORITY, LAB, critical_potassium, record_number
 from gateway.demo.patients import seed
 from gateway.demo.practice_ehr import practice_ehr
-from gateway.review.alerts import open_alerts
-from gateway.review.notes import Note, approve_note, list_notes, show_note
+from gateway.review.approving import Approval, approve
+from gateway.review.authored import Authored, list_authored, show_authored
 from gateway.serving import Gateway, serving
 from gateway.store.audit import Audit
 from gateway.store.store import Store
-from gateway.sync.outbox import file_note
-from gateway.sync.pulling import pull
+from gateway.sync.charting import Tally
+from gateway.sync.pull.landing import Observer
+from gateway.sync.pull.passes import Wanted, pull
+from gateway.sync.push.outbox import take_next_step
 from gateway.sync.sources import checked_url
 
 T = TypeVar("T")
@@ -43,29 +45,31 @@ class Story:
     patient: Json
     tell: Callable[[str], None]
 
-    def play_to_draft(self) -> Note:
+    def play_to_draft(self) -> Authored:
         self._pull_charts()
         self._send_result()
-        alert = _awaited("the alert", lambda: open_alerts(self.store, CLINICIAN))[0]
+        alert = _awaited("the alert", lambda: list_authored(self.store, CLINICIAN, "alerts"))[0]
         place = "inside the kernel's sandbox" if self.gateway.confines_agents else "NOT confined, as this host cannot"
         if alert.page.writer != "patient-agent":
             raise ChartgateError("the demo", "no agent ran, so the gateway raised the alert itself")
         self.tell(f"4. Her agent woke, {place}, read the result and raised an {alert.page.priority}.")
         self.tell(f"   {alert.writing.title}.")
-        note = _awaited("the note", lambda: list_notes(self.store, CLINICIAN))[0]
+        note = _awaited("the note", lambda: list_authored(self.store, CLINICIAN, "drafts"))[0]
         self.tell("5. That woke a clinician agent. It looked up her kidneys and medications, and drafted this note:\n")
-        self.tell(indent("\n".join(plain_lines(note.authored.writing.title, note.authored.writing.lines)), "     "))
+        self.tell(indent("\n".join(plain_lines(note.writing.title, note.writing.lines)), "     "))
         mark_as_demo(self.store)
         return note
 
-    def approve_and_file(self, note: Note) -> None:
-        note_id = note.authored.page.id
-        approve_note(self.store, CLINICIAN, note_id, note.authored.page.number)
+    def approve_and_file(self, note: Authored) -> None:
+        note_id = note.page.id
+        approve(self.store, CLINICIAN, "drafts", note_id, Approval(note.page.number))
         self.tell("\n6. The demo's clinician approved that version. No agent can.")
-        file_note(self.store, note_id)
+        take_next_step(self.store, note_id)
         reference = _awaited("the filing", lambda: self._filed_as(note_id))
         with closing(FhirClient(self.store.settings.sources[SOURCE].url)) as ehr:
-            if {"system": NOTE_SYSTEM, "value": note_id} not in decode(ehr.read(reference)).get("identifier", ()):
+            if {"system": OUR_SYSTEM, "value": note_id} not in decode(ehr.read(*reference.split("/"))).get(
+                "identifier", ()
+            ):
                 raise ChartgateError(reference, "the EHR gave back something other than the note")
         self.tell(f"7. The note was filed in the EHR, and read back from it: {reference}")
         self.store.seal()
@@ -75,7 +79,8 @@ class Story:
         self.tell(f"8. The signed audit trail of all this, {counted(audit.checked['events'], 'event')}, verifies.")
 
     def _pull_charts(self) -> None:
-        steps = list(pull(self.store, GATEWAY, SOURCE, self.patient_ids, notify=lambda _: None))
+        steps: list[Tally] = []
+        pull(self.store, GATEWAY, SOURCE, Wanted(self.patient_ids), Observer(tally=steps.append))
         if problem := next((problem for step in steps for problem in step.problems), None):
             raise problem
         entries = sum(step.changed for step in steps)
@@ -90,7 +95,7 @@ class Story:
         self.tell("   Chartgate stored it, and only then acknowledged it.")
 
     def _filed_as(self, note_id: str) -> str:
-        filing = show_note(self.store, CLINICIAN, note_id).filing
+        filing = show_authored(self.store, CLINICIAN, "drafts", note_id).filing
         if filing and filing.state == "declined":
             raise ChartgateError("the filing", filing.problem)
         return filing.reference if filing else ""
@@ -115,6 +120,7 @@ def _settings(ehr_url: str, record_number_system: str) -> str:
     return f"""\
 [sources.{SOURCE}]
 url = {json.dumps(ehr_url)}
+poll_seconds = 0
 
 # The laboratory and the EHR have different names for the same record numbers.
 [senders."{LAB}"]

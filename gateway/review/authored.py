@@ -1,16 +1,17 @@
-"""Alerts and notes across all charts, and whether their evidence still stands."""
+"""Alerts, notes and proposals across all charts, each with where it stands."""
 
 from dataclasses import dataclass
 
 from sqlmodel import Session, col, select
 
-from fhir_mapping.errors import ChartgateError
+from fhir_mapping.notes import numbered_citations
 from fhir_mapping.pages.model import Citation
-from fhir_mapping.wording import one_line
 from gateway.access.policy import Principal
 from gateway.store.charts import ChartReader
-from gateway.store.pages import writing_of
-from gateway.store.tables import AuthoredPage, Record
+from gateway.store.pages import AMENDS, OPEN_STATUS, chart_of, current_page, writing_of
+from gateway.store.store import Store
+from gateway.store.tables import AuthoredPage, Filing
+from gateway.sync.push.basis import why_stale
 from skills.contract import PRIORITIES, Writing
 
 
@@ -22,30 +23,45 @@ class Authored:
     patient_name: str
     changed_evidence: list[Citation]
     """What it cites that has since been corrected, withdrawn or moved to another chart."""
+    filing: Filing | None
+    needs_amending: str
+    """Why a note that is already in the EHR is back for review."""
+
+    @property
+    def awaits_review(self) -> bool:
+        return self.page.status == OPEN_STATUS[self.page.document] or bool(self.needs_amending)
 
 
-def list_authored(session: Session, principal: Principal, document: str, status: str | None) -> list[Authored]:
-    """The most urgent first, and among equals the one that has waited longest."""
+def list_authored(store: Store, principal: Principal, document: str, status: str | None = None) -> list[Authored]:
+    """Those that await review first; then the most urgent; then the one that has waited longest."""
     query = select(AuthoredPage).where(AuthoredPage.document == document, col(AuthoredPage.current))
-    pages = session.exec(query.filter_by(status=status) if status else query)
-    found = [authored(session, principal, page) for page in pages]
-    return sorted(found, key=lambda item: (PRIORITIES.index(item.writing.priority), item.page.at))
+    with store.read(principal, document, page=status or "all") as session:
+        pages = session.exec(query.filter_by(status=status) if status else query).all()
+        found = [authored(session, principal, page) for page in pages]
+    return sorted(
+        found, key=lambda item: (not item.awaits_review, PRIORITIES.index(item.writing.priority), item.page.at)
+    )
 
 
-def current_page(session: Session, document: str, id: str) -> AuthoredPage:
-    page = session.exec(select(AuthoredPage).filter_by(id=one_line(id), document=document, current=True)).first()
-    if page is None:
-        raise ChartgateError(id, f"there is no such page among the {document}")
-    return page
+def show_authored(store: Store, principal: Principal, document: str, id: str) -> Authored:
+    with store.database.snapshot() as session:
+        chart = chart_of(session, current_page(session, document, id).record)
+    with store.read(principal, document, chart, id) as session:
+        return authored(session, principal, current_page(session, document, id))
 
 
 def authored(session: Session, principal: Principal, page: AuthoredPage) -> Authored:
-    writing = writing_of(page)
+    writing, filing = writing_of(page), session.get(Filing, page.id)
     if not page.record:
-        return Authored(page, writing, None, "", [])
-    chart = ChartReader(session, principal, session.get_one(Record, page.record).chart)
-    cited = dict.fromkeys(citation for line in writing.lines for citation in line.cites)
-    changed = [
-        citation for citation in cited if not (now := chart.current_of(citation)) or now.number != citation.version
-    ]
-    return Authored(page, writing, chart.id, chart.name, changed)
+        return Authored(page, writing, None, "", [], filing, "")
+    chart = ChartReader(session, principal, chart_of(session, page.record))
+    cited = numbered_citations(writing.lines)
+    changed = [each for each in cited if not (now := chart.current_of(each)) or now.number != each.version]
+    is_filed_note = filing and filing.reference and page.document == "drafts" and not _is_amended(session, page)
+    staleness = why_stale(session, filing, page) if filing and is_filed_note else ""
+    return Authored(page, writing, chart.id, chart.name, changed, filing, staleness)
+
+
+def _is_amended(session: Session, note: AuthoredPage) -> bool:
+    amendments = select(AuthoredPage.id).filter_by(record=note.record, current=True, key=AMENDS + note.id)
+    return session.exec(amendments.where(AuthoredPage.status != "rejected")).first() is not None

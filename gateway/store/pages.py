@@ -6,6 +6,8 @@ from hashlib import sha256
 import msgspec
 from sqlmodel import Session, col, select
 
+from fhir_mapping.errors import ChartgateError
+from fhir_mapping.wording import one_line
 from gateway.access.policy import Principal
 from gateway.access.roles import Action
 from gateway.store.tables import AuthoredPage, Record, table_of
@@ -13,7 +15,9 @@ from gateway.store.transaction import Transaction
 from skills.contract import Writing
 
 # In these documents a page is open, and unique for its key, until a clinician closes it. Others are logs.
-OPEN_STATUS = {"alerts": "open", "drafts": "draft"}
+OPEN_STATUS = {"alerts": "open", "drafts": "draft", "proposals": "draft"}
+AMENDS = "amends "
+"""With a note's id, the key of its amendment."""
 
 
 def writing_of(page: AuthoredPage) -> Writing:
@@ -33,14 +37,25 @@ def find_open(session: Session, chart: str, document: str, key: str) -> Authored
     ).first()
 
 
-def append_page(transaction: Transaction, principal: Principal, record: str, writing: Writing, cause: str) -> None:
-    previous = find_open(transaction.session, _chart_of(transaction, record), writing.document, writing.key)
-    if previous is None or writing_of(previous) != writing:
-        status = OPEN_STATUS.get(writing.document, "recorded")
-        _add_version(transaction, principal, "append", record, writing, status, previous, cause)
+def current_page(session: Session, document: str, id: str) -> AuthoredPage:
+    page = session.exec(select(AuthoredPage).filter_by(id=one_line(id), document=document, current=True)).first()
+    if page is None:
+        raise ChartgateError(id, f"there is no such page among the {document}")
+    return page
 
 
-def close_page(transaction: Transaction, principal: Principal, action: Action, page: AuthoredPage, status: str) -> None:
+def append_page(transaction: Transaction, principal: Principal, record: str, writing: Writing, cause: str) -> str:
+    """The page's id."""
+    previous = find_open(transaction.session, chart_of(transaction.session, record), writing.document, writing.key)
+    if previous and writing_of(previous) == writing:
+        return previous.id
+    status = OPEN_STATUS.get(writing.document, "recorded")
+    return _add_version(transaction, principal, "append", record, writing, status, previous, cause)
+
+
+def restate_page(
+    transaction: Transaction, principal: Principal, action: Action, page: AuthoredPage, status: str
+) -> None:
     _add_version(transaction, principal, action, page.record, writing_of(page), status, page, cause=page.event)
 
 
@@ -53,7 +68,7 @@ def _add_version(
     status: str,
     previous: AuthoredPage | None,
     cause: str,
-) -> None:
+) -> str:
     content = msgspec.json.encode(writing)
     row = {
         "id": previous.id if previous else secrets.token_hex(6),
@@ -72,14 +87,15 @@ def _add_version(
     transaction.write(
         *(principal, action, writing.document, [(table_of(AuthoredPage), row)]),
         record=record,
-        chart=_chart_of(transaction, record),
+        chart=chart_of(transaction.session, record),
         page=str(row["id"]),
         priority=writing.priority if action == "append" and record else None,
         cause=cause,
     )
     if previous:
         previous.current = False
+    return str(row["id"])
 
 
-def _chart_of(transaction: Transaction, record: str) -> str:
-    return transaction.session.get_one(Record, record).chart if record else ""
+def chart_of(session: Session, record: str) -> str:
+    return session.get_one(Record, record).chart if record else ""

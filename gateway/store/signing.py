@@ -48,6 +48,9 @@ class Signer:
         except (OSError, ValueError):
             raise ChartgateError(str(file), "the store's audit key cannot be read", "restore it") from None
 
+    def secret_for(self, purpose: str) -> str:
+        return hmac.digest(self._key, b"secret" + purpose.encode(), "sha256").hex()
+
     def sign(self, event: Row) -> bytes:
         return hmac.digest(self._key, b"event" + encode(_SIGNED_OF_EVENT(event)), "sha256")
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from sqlmodel import col, select
 
 from fhir_mapping.exact_json import decode, encode
+from fhir_mapping.placement import NOT_PULLED, RETRACTED, is_deleted
 from fhir_mapping.references import references_in
 from gateway.access.policy import Principal
 from gateway.store.store import Store
@@ -23,7 +24,7 @@ def export_chart(store: Store, principal: Principal, chart: str) -> Iterator[byt
             exported.update((version.source, name) for name in _names_of(version))
             return _with_id(version, "id" in resource)
 
-        yield from map(line, reader.stream())
+        yield from map(line, filter(_is_at_its_source, reader.stream()))
         while named:
             source, reference = key = named.popitem()[0]
             shared = None if key in exported else reader.referent(source, reference)
@@ -39,6 +40,11 @@ def export_shared(store: Store, principal: Principal) -> Iterator[bytes]:
         query = select(Version).where(Version.record == "", col(Version.current))
         for version in session.exec(query.execution_options(yield_per=500)):
             yield _with_id(version, "id" in decode(version.content))
+
+
+def _is_at_its_source(version: Version) -> bool:
+    """Not so for a tombstone, or for our own note of what was not pulled."""
+    return version.section != NOT_PULLED and not (version.section == RETRACTED and is_deleted(decode(version.content)))
 
 
 def _names_of(version: Version) -> tuple[str, str]:

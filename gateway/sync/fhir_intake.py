@@ -16,6 +16,7 @@ from gateway.store.transaction import Transaction
 from gateway.store.versions import History
 from gateway.sync.charting import Charting, Tally
 from gateway.sync.identity import find_referenced_patient, join_by_numbers
+from gateway.sync.merging import follow_links
 
 SLICE = 500
 _OTHER_SOURCE = "if this file comes from another system, import it with --source NAME"
@@ -31,11 +32,14 @@ def slices(items: Iterable[T], size: int) -> Iterator[list[T]]:
 class FhirIntake:
     """A server speaks for its own ids. Files do not: unrelated ones reuse ids, and old ones are imported again."""
 
-    def __init__(self, store: Store, principal: Principal, source: str, from_files: bool) -> None:
+    def __init__(
+        self, store: Store, principal: Principal, source: str, from_files: bool, is_live: bool = False
+    ) -> None:
         self._store = store
         self._principal = principal
         self._source = source
         self._from_files = from_files
+        self._is_live = is_live
         self._strangers: set[str] = set()
 
     def commit(self, items: Iterable[Outline | ChartgateError]) -> Iterator[Tally]:
@@ -48,7 +52,7 @@ class FhirIntake:
             yield tally
 
     def _chart(self, outlines: list[Outline], transaction: Transaction) -> Tally:
-        charting, tally = Charting(transaction, self._principal, self._source, is_live=False), Tally()
+        charting, tally = Charting(transaction, self._principal, self._source, self._is_live), Tally()
         records = {patient: record_id(self._source, patient) for patient in {o.patient for o in outlines} if patient}
         charting.records.load(records.values())
         charting.versions.load({outline.id for outline in outlines})
@@ -80,9 +84,11 @@ class FhirIntake:
 
     def _add(self, charting: Charting, outline: Outline) -> bool:
         record = charting.records.ensure(self._source, outline.patient) if outline.patient else None
+        before = charting.versions.history(outline.type, outline.id).content
         if not charting.add(outline, record):
             return False
         if record and outline.person:
+            follow_links(charting, record, before)
             join_by_numbers(charting, record, outline.person)
         elif record:
             find_referenced_patient(charting, record)

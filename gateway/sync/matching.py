@@ -47,6 +47,9 @@ def _match(
     ignoring: Collection[Number] = (),
     confirmed_chart: str | None = None,
 ) -> Match:
+    if not identity.numbers:
+        cause = "no record number: social security, licence, account and placeholder numbers do not count"
+        raise Held(where, cause, "correct the message")
     numbers = [number for number in identity.numbers if number not in ignoring] or identity.numbers
     default_id = resource_id(*numbers[0]) if ignoring else identity.default_id
     own = records.get(record_id(V2_SOURCE, default_id))

@@ -39,18 +39,48 @@ def merge_v2_patients(charting: Charting, old: PatientRecord, new: PatientRecord
     ]
 
 
+def follow_links(charting: Charting, record: PatientRecord, before: bytes) -> None:
+    """Merge and part charts as a source's Patient.link changes. An unchanged link does not overrule an operator."""
+    old, new = (_merges(record, patient) for patient in (decode(before or b"{}"), _stored_patient(charting, record)))
+    for retired_id, survivor_id in sorted(old ^ new):
+        gone, kept = (charting.records.ensure(record.source, id) for id in (retired_id, survivor_id))
+        if (retired_id, survivor_id) in new:
+            join_charts(charting, gone.chart, kept.chart, cause="")
+        elif gone.chart == kept.chart and gone is record:
+            _undo_latest(charting, gone.chart, having=gone)
+
+
+def _merges(record: PatientRecord, patient: Json) -> set[tuple[str, str]]:
+    return {(record.patient, other) for other in linked_patients(patient, "replaced-by")} | {
+        (other, record.patient) for other in linked_patients(patient, "replaces")
+    }
+
+
 def unmerge(store: Store, principal: Principal, chart: str) -> str:
     """Undo the latest merge into a chart, and return the chart that stands apart again."""
-    return store.write(partial(_unmerge, principal, chart))
+
+    def undo(transaction: Transaction) -> str:
+        charting = Charting(transaction, principal, V2_SOURCE, is_live=False)
+        members = charting.records.in_chart(chart)
+        if not (former_chart := _undo_latest(charting, chart)):
+            raise ChartgateError(f"chart {chart}", "no merge made this chart")
+        for member in (member for member in members if member.source == V2_SOURCE):
+            strangers = [other.patient for other in members if other.chart != member.chart]
+            charting.revise(member, "Patient", member.patient, partial(_parted_from, strangers))
+        charting.write()
+        return former_chart
+
+    return store.write(undo)
 
 
-def _unmerge(principal: Principal, chart: str, transaction: Transaction) -> str:
-    charting = Charting(transaction, principal, V2_SOURCE, is_live=False)
+def _undo_latest(charting: Charting, chart: str, having: PatientRecord | None = None) -> str | None:
+    """Undo the latest merge into a chart, or the latest that brought one record to it."""
+    transaction, principal = charting.transaction, charting.principal
     members = charting.records.in_chart(chart)
     links = _links_in_force(transaction, members)
-    merges = [stack[-1].event for stack in links.values() if stack and stack[-1].reason == "merge"]
-    if not merges:
-        raise ChartgateError(f"chart {chart}", "no merge made this chart")
+    stacks = [links[having.id]] if having else list(links.values())
+    if not (merges := [stack[-1].event for stack in stacks if stack and stack[-1].reason == "merge"]):
+        return None
     leaving = [member for member in members if links[member.id] and links[member.id][-1].event == max(merges)]
     earlier = links[leaving[0].id][:-1]
     former_chart = earlier[-1].chart if earlier else leaving[0].id
@@ -60,10 +90,6 @@ def _unmerge(principal: Principal, chart: str, transaction: Transaction) -> str:
         # These joined while the charts were one, by a number that is now leaving.
         charting.records.link(principal, followers, former_chart, "unmerge")
         charting.records.link(principal, followers, former_chart, "number")
-    for member in (member for member in members if member.source == V2_SOURCE):
-        strangers = [other.patient for other in members if other.chart != member.chart]
-        charting.revise(member, "Patient", member.patient, partial(_parted_from, strangers))
-    charting.write()
     return former_chart
 
 

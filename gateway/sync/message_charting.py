@@ -10,6 +10,7 @@ from gateway.sync.charting import Charting, Tally
 from gateway.sync.identity import V2_SOURCE
 from gateway.sync.matching import Match, match_part
 from gateway.sync.merging import merge_v2_patients
+from gateway.sync.pull.requests import request_pull
 from gateway.sync.visit_moves import move_visits
 
 Reconvert = Callable[[Mapping[str, str]], Conversion]
@@ -53,8 +54,14 @@ class MessagePlan:
             outcomes += self._apply(*self._holder_of_the_rest(number, record))
             for is_change in outcomes:
                 tally.count(is_change)
+            self._request_pulls(record)
         self._charting.write(cause)
         return tally
+
+    def _request_pulls(self, record: PatientRecord) -> None:
+        for name, source in self._settings.sources.items():
+            if source.pull_on_message and self._charting.is_live:
+                request_pull(self._charting.transaction, name, record.id)
 
     def _record(self, match: Match, cause: str) -> PatientRecord:
         record = self._charting.records.ensure(V2_SOURCE, match.patient_id)

@@ -1,7 +1,21 @@
-"""The names of sources. A server that the settings do not name goes by its URL."""
+"""FHIR sources: their names, and signed-in clients for them. A server that the settings do not name goes by its URL."""
 
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+import httpx
+
+from connectors.addresses import is_confidential
+from connectors.failures import NotSent
+from connectors.fhir.auth import BackendClient, Credentials, FixedToken
+from connectors.fhir.client import FhirClient
 from fhir_mapping.errors import ChartgateError
-from gateway.settings import Settings, base_url
+from gateway.settings import Settings, SourceSettings, base_url
+from gateway.store.store import Store
+from gateway.sync.client_keys import signing_key
+
+FOLLOWED_TYPES = ("Medication", "Binary")
+WRITTEN_TYPES = ("DocumentReference", "Flag", "Task")
 
 
 def checked_url(url: str, option: str) -> str:
@@ -16,8 +30,54 @@ def source_at(settings: Settings, url: str) -> str:
     return next((name for name, source in settings.sources.items() if source.url == url), url)
 
 
-def url_of(settings: Settings, source: str) -> str | None:
-    """None for a source that is not a FHIR server."""
-    if source in settings.sources:
-        return settings.sources[source].url
-    return source if source.startswith(("http://", "https://")) else None
+def is_server(settings: Settings, source: str) -> bool:
+    return source in settings.sources or source.startswith(("http://", "https://"))
+
+
+def settings_of(settings: Settings, source: str) -> SourceSettings:
+    if not is_server(settings, source):
+        raise NotSent(source, "the settings have no such source", "add it with `chartgate connect`")
+    return settings.sources.get(source) or SourceSettings(url=source)
+
+
+@contextmanager
+def connected(store: Store, source: str, group: str | None = None) -> Iterator[FhirClient]:
+    """A `group` that is to be read needs a scope of its own."""
+    settings = settings_of(store.settings, source)
+    settings = settings.model_copy(update={"group": group or settings.group})
+    with closing(FhirClient(settings.url, settings.profile, settings.requests_per_second)) as client:
+        client.transport.credentials = credentials_for(store, settings, client)
+        yield client
+
+
+def credentials_for(store: Store, source: SourceSettings, client: FhirClient) -> Credentials | None:
+    if source.token:
+        return FixedToken(source.token.get_secret_value())
+    if not source.client_id:
+        return None
+    token_url = source.token_url or client.token_url()
+    address = httpx.URL(token_url)
+    if not source.allow_plaintext and not is_confidential(
+        address.scheme, address.host, named_by=httpx.URL(source.url).host
+    ):
+        raise NotSent(token_url, "credentials would not be safe at this token endpoint, so none was sent")
+    proof = source.client_secret.get_secret_value() if source.client_secret else signing_key(store.home, store.clock())
+    return BackendClient(
+        source.client_id, token_url, source.scopes or needed_scopes(source, client), proof, source.jwks_url
+    )
+
+
+def needed_scopes(source: SourceSettings, client: FhirClient) -> list[str]:
+    """Each is spelled out, since Oracle refuses wildcards."""
+    capabilities = client.capabilities
+    others = [*FOLLOWED_TYPES, *(["Group"] if source.group else [])]
+    read = [
+        "Patient",
+        *capabilities.patient_types(client.profile),
+        *(t for t in others if capabilities.offers(t, "read")),
+    ]
+    written = [*WRITTEN_TYPES, *(["Subscription"] if source.callback_url else [])]
+    return [
+        *(f"system/{type}.read" for type in read),
+        *(f"system/{type}.write" for type in written if capabilities.offers(type, "create")),
+    ]

@@ -59,7 +59,7 @@ def test_from_the_ehr_to_a_confined_agent_and_back(chartgate, home, server_url, 
 
 def test_the_demo_plays_against_hapi(chartgate, hapi_url):
     (reference,) = re.findall(r"DocumentReference/\S+", chartgate("demo", "--exit", "--ehr", hapi_url).stdout)
-    assert httpx.get(f"{hapi_url}/{reference}").json()["docStatus"] == "final"
+    assert httpx.get(f"{hapi_url}/{reference}").json()["docStatus"] == "preliminary"
 
 
 def test_the_demo_reuses_its_own_home_but_never_one_with_other_data(chartgate):

@@ -5,10 +5,9 @@ import pytest
 
 from gateway.agents.last_resort import raise_overdue
 from gateway.agents.runs import MAX_FAILURES, carry_out, take_deliveries
-from gateway.review.alerts import open_alerts, resolve_alert
-from gateway.review.notes import list_notes
+from gateway.review.approving import close
 from gateway.store.tables import AuthoredPage, Event, Run
-from tests.samples import CLINICIAN, load, oru, patient, pid, potassium, receive, rows, run_agents
+from tests.samples import CLINICIAN, alerts, load, notes, oru, patient, pid, potassium, receive, rows, run_agents
 
 
 class Interrupted:
@@ -28,16 +27,16 @@ def die():
     raise SystemExit
 
 
-def alerts(store):
-    return [(alert.page.priority, alert.writing.title, alert.page.writer) for alert in open_alerts(store, CLINICIAN)]
+def raised(store):
+    return [(alert.page.priority, alert.writing.title, alert.page.writer) for alert in alerts(store)]
 
 
 def test_a_critical_result_leads_to_a_note_by_a_chain_of_causes(store, clock, sandbox):
     receive(store, oru(clock.now))
     run_agents(store, sandbox)
-    assert alerts(store) == [("emergency", "Critical potassium: 6.8 mmol/L", "patient-agent")]
+    assert raised(store) == [("emergency", "Critical potassium: 6.8 mmol/L", "patient-agent")]
     events = {event.id: event for event in rows(store, Event)}
-    chain = [events[list_notes(store, CLINICIAN)[0].authored.page.event]]
+    chain = [events[notes(store)[0].page.event]]
     while chain[-1].cause:
         chain.append(events[chain[-1].cause])
     assert [event.document for event in chain] == ["drafts", "escalations", "labs", "messages"]
@@ -46,7 +45,7 @@ def test_a_critical_result_leads_to_a_note_by_a_chain_of_causes(store, clock, sa
 def test_a_note_says_what_the_chart_lacks(store, clock, sandbox):
     receive(store, oru(clock.now))
     run_agents(store, sandbox)
-    note = " ".join(line.text for line in list_notes(store, CLINICIAN)[0].authored.writing.lines)
+    note = " ".join(line.text for line in notes(store)[0].writing.lines)
     assert "holds no creatinine result" in note
     assert "does not show that none is taken" in note
 
@@ -61,19 +60,19 @@ def test_normal_and_old_results_wake_nobody(store, clock):
 def test_the_agent_knows_what_the_screen_does_not(store, clock, sandbox, who):
     load(store, who, potassium(value="6.3", at=clock.now.isoformat()))
     run_agents(store, sandbox)
-    assert ([run.state for run in rows(store, Run)], alerts(store)) == (["done"], [])
+    assert ([run.state for run in rows(store, Run)], raised(store)) == (["done"], [])
 
 
 def test_one_episode_is_one_alert_and_one_draft_until_it_is_resolved(store, clock, sandbox):
     first = oru(clock.now)
     receive(store, first, first, oru(clock.now, "7.3", order="F2"))
     run_agents(store, sandbox)
-    ((alert,), (note,)) = open_alerts(store, CLINICIAN), list_notes(store, CLINICIAN)
-    assert (len(alert.writing.lines), note.authored.writing.title) == (2, "Critical potassium: 7.3 mmol/L")
-    resolve_alert(store, CLINICIAN, alert.page.id)
+    ((alert,), (note,)) = alerts(store), notes(store)
+    assert (len(alert.writing.lines), note.writing.title) == (2, "Critical potassium: 7.3 mmol/L")
+    close(store, CLINICIAN, "alerts", alert.page.id)
     receive(store, oru(clock.now, "7.0", order="F3"))
     run_agents(store, sandbox)
-    assert [later.page.id != alert.page.id for later in open_alerts(store, CLINICIAN)] == [True]
+    assert [later.page.id != alert.page.id for later in alerts(store)] == [True]
 
 
 def test_the_most_urgent_run_is_delivered_first(store, clock):
@@ -97,17 +96,17 @@ def test_a_lost_delivery_and_a_dead_workers_run_start_again_within_15_seconds(st
     (run,) = take_deliveries(store)
     with pytest.raises(SystemExit):
         carry_out(store, Interrupted(sandbox, die), run.id)
-    assert alerts(store) == []
+    assert raised(store) == []
     clock.advance(seconds=14)
     run_agents(store, sandbox)
-    assert len(alerts(store)) == 1
+    assert len(raised(store)) == 1
 
 
 def test_a_run_that_lost_its_lease_writes_nothing(store, clock, sandbox):
     receive(store, oru(clock.now))
     (run,) = take_deliveries(store)
     carry_out(store, Interrupted(sandbox, lambda: (clock.advance(seconds=14), take_deliveries(store))), run.id)
-    assert alerts(store) == []
+    assert raised(store) == []
 
 
 def test_a_run_whose_document_changed_meanwhile_runs_again(store, clock, sandbox):
@@ -116,7 +115,7 @@ def test_a_run_whose_document_changed_meanwhile_runs_again(store, clock, sandbox
     carry_out(store, Interrupted(sandbox, lambda: carry_out(store, sandbox, second.id)), first.id)
     assert rows(store, Run, id=first.id)[0].state == "waiting"
     run_agents(store, sandbox)
-    assert [len(alert.writing.lines) for alert in open_alerts(store, CLINICIAN)] == [2]
+    assert [len(alert.writing.lines) for alert in alerts(store)] == [2]
 
 
 def test_a_run_that_keeps_failing_is_parked_and_the_gateway_raises_its_result(store, clock, sandbox):
@@ -125,10 +124,10 @@ def test_a_run_that_keeps_failing_is_parked_and_the_gateway_raises_its_result(st
         run_agents(store, Interrupted(sandbox, lambda: 1 / 0))
         clock.advance(seconds=9)
     raise_overdue(store)
-    assert ([run.state for run in rows(store, Run)], alerts(store)) == (["parked"], [])
+    assert ([run.state for run in rows(store, Run)], raised(store)) == (["parked"], [])
     clock.advance(seconds=3)
     raise_overdue(store)
-    assert alerts(store) == [("emergency", "Critical potassium: 6.8 mmol/L", "gateway")]
+    assert raised(store) == [("emergency", "Critical potassium: 6.8 mmol/L", "gateway")]
 
 
 @pytest.mark.parametrize("patient_segment", [pid(born="19990101"), "PID|1", "ZZZ|no patient at all"])
@@ -136,6 +135,6 @@ def test_a_critical_result_that_reaches_no_chart_is_still_raised_once(store, clo
     load(store, patient())
     message = oru(clock.now, patient_segment=patient_segment)
     receipt, *_ = receive(store, message, message, oru(clock.now, "4.0", patient_segment=patient_segment))
-    (alert,) = open_alerts(store, CLINICIAN)
+    (alert,) = alerts(store)
     assert (alert.chart, alert.page.priority) == (None, "emergency")
     assert receipt.message in alert.writing.title

@@ -83,6 +83,12 @@ def test_a_message_that_matches_two_charts_is_held(store, clock):
     assert values(store, "ada") == values(store, "bob") == []
 
 
+@pytest.mark.parametrize("number", ["0000^^^HOSP^MR", "555-44-4444"])
+def test_a_message_with_no_real_record_number_is_held(store, clock, number):
+    assert receive(store, oru(clock.now, patient_segment=pid(numbers=number)))[0].state == "held"
+    assert charts(store) == []
+
+
 def test_a_conflicting_birth_date_holds_a_result_but_not_an_update(store, clock):
     receive(store, hl7("ADT^A04", clock.now, pid()))
     clock.advance(minutes=1)

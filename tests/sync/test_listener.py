@@ -14,7 +14,6 @@ from connectors.mllp.client import MllpClient
 from connectors.mllp.framing import framed
 from connectors.tls import client_context
 from fhir_mapping.errors import ChartgateError
-from gateway.review.alerts import open_alerts
 from gateway.settings import load_settings
 from gateway.store.database import StoreUnavailable
 from gateway.store.store import Store
@@ -22,7 +21,7 @@ from gateway.store.tables import Message
 from gateway.sync import inbox
 from gateway.sync.listener import mllp_listener
 from tests.samples import (
-    CLINICIAN,
+    alerts,
     charts,
     field_case,
     field_case_messages,
@@ -190,7 +189,7 @@ def test_a_listener_for_one_environment_refuses_the_other(listen, clock, process
     listener = listen(f'processing = "{processing}"')
     messages = [oru(clock.now, header_tail=f"{code}|2.5.1") for code in "PT"]
     assert [answer[:2] for answer in listener.answers(*messages)] == expected
-    assert open_alerts(listener.store, CLINICIAN) == []
+    assert alerts(listener.store) == []
 
 
 @pytest.mark.parametrize(("settings", "lack"), [("", "processing"), ('processing = "test"', "tls")])

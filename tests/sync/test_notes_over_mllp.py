@@ -7,10 +7,10 @@ from connectors.mllp.server import Limits, Reply, serve_mllp
 from fhir_mapping.v2 import acknowledge, convert, read_header
 from gateway.access.policy import Principal
 from gateway.background_server import listen
-from gateway.review.notes import approve_note, list_notes
+from gateway.review.approving import Approval, approve
 from gateway.settings import DestinationSettings
-from gateway.sync.outbox import file_due_notes
-from tests.samples import CLINICIAN, oru, receive, run_agents
+from gateway.sync.push.outbox import file_what_is_due
+from tests.samples import notes, oru, receive, run_agents
 from tests.services.postgresql import free_port
 
 AWKWARD_NAME = Principal("Dr Zoë O|Neil^~\\&", "clinician")
@@ -23,11 +23,11 @@ def send(store, clock, sandbox):
         store.settings.destinations["records"] = to
         receive(store, oru(clock.now))
         run_agents(store, sandbox)
-        approve_note(store, AWKWARD_NAME, list_notes(store, CLINICIAN)[0].authored.page.id)
+        approve(store, AWKWARD_NAME, "drafts", notes(store)[0].page.id, Approval())
         for _ in range(3):
-            file_due_notes(store)
+            file_what_is_due(store)
             clock.advance(hours=1)
-        return list_notes(store, CLINICIAN)[0].filing
+        return notes(store)[0].filing
 
     return send
 
@@ -53,7 +53,7 @@ def receiver(clock):
 def test_hapis_server_accepts_the_note(send, hapi_v2_server, message, structure):
     filing = send(hapi_v2_server.port, message)
     assert (filing.state, filing.problem) == ("filed", "")
-    assert (structure, filing.note) in hapi_v2_server.accepted()
+    assert (structure, filing.page) in hapi_v2_server.accepted()
 
 
 def test_the_note_names_the_right_patient_and_its_text_stays_text(send, receiver):

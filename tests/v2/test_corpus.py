@@ -14,11 +14,7 @@ from tests.v2.messages import FIELD_CASES, split
 EMPTY_PID = ("data-absent-x-value", "dr-value", "ed-value", "ft-value", "nr-value", "tm-value")
 EMPTY_PID += tuple(f"sn-as-{form}" for form in ("quantity-value", "range-value", "string-value"))
 EMPTY_PID += ("sn-as-ratio-value-colon", "sn-as-ratio-value-division")
-REFUSED = {
-    **{f"OBX-to-Observation-{name}": "the PID is empty" for name in EMPTY_PID},
-    **{f"OUL-R{event}-0{number}": "the record number is all zeros" for event in (22, 23, 24) for number in (1, 2)},
-    "ORU-R01-RMGEAD": "the only number is a social security number",
-}
+REFUSED = {f"OBX-to-Observation-{name}" for name in EMPTY_PID}
 # The message says that its route is a code of HL7's table 0162, and it is not.
 FORCED_ERRORS = [("RDS-O13-02", "Unknown code 'http://terminology.hl7.org/CodeSystem/v2-0162#ADB'")]
 UNMAPPED_TYPES = {"ADT^A29", "ADT^A41", "BAR^P01", "DFT^P03", "PPR^PC1", "PPR^PC2", "PPR^PC3", "REF^I12"}

@@ -32,6 +32,7 @@ def identity(numbers, settings=None, **header):
         ("1^^^&https://fernhill.org/mrn&URI", "https://fernhill.org/mrn"),
         ("1^^^Any lab&36D1332559&CLIA^PI", "urn:chartgate:v2:authority:Any%20lab:36D1332559"),
         ("1", "urn:chartgate:v2:sender:LAB@FERNHILL"),
+        ("1^^^http://fernhill.example/mrn^MR", "http://fernhill.example/mrn"),
         ("1^^^MRN", "urn:chartgate:v2:sender:LAB@FERNHILL:MRN"),
     ],
 )
@@ -50,15 +51,19 @@ def test_an_alias_overrides_the_authority():
 )
 def test_other_kinds_of_number_never_link(other):
     assert identity(f"{other}~1^^^FERNHILL^MR").numbers == ((HOSPITAL, "1"),)
+    assert identity(other).numbers == ()
+
+
+@pytest.mark.parametrize("placeholder", ["0000", "999999999", "UNKNOWN", "n/a", "-"])
+def test_a_placeholder_never_links(placeholder):
+    assert identity(f"{placeholder}^^^FERNHILL^MR").numbers == ()
+
+
+@pytest.mark.parametrize("nothing", ["", '""', "^^^FERNHILL^MR"])
+def test_a_patient_with_no_identifier_is_refused(nothing):
     with pytest.raises(MessageError) as refusal:
-        identity(other)
+        identity(nothing)
     assert (refusal.value.where, refusal.value.code) == ("PID[1]-3", "101")
-
-
-@pytest.mark.parametrize("placeholder", ["", '""', "0000", "999999999", "UNKNOWN", "n/a", "-"])
-def test_a_placeholder_is_no_record_number(placeholder):
-    with pytest.raises(MessageError, match="no patient record number"):
-        identity(f"{placeholder}^^^FERNHILL^MR")
 
 
 def test_the_order_of_identifiers_does_not_matter():

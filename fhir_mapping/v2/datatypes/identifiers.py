@@ -42,8 +42,9 @@ def _system(name: str, universal_id: str, id_type: str, sender: str) -> str:
         return f"urn:oid:{universal_id or name}"
     if id_type in ("UUID", "GUID") and _UUID.fullmatch(universal_id.lower()):
         return f"urn:uuid:{universal_id.lower()}"
-    if id_type == "URI" and URI.fullmatch(universal_id):
-        return universal_id
+    uri = universal_id or name
+    if URI.fullmatch(uri) and (id_type == "URI" or uri.startswith(("http://", "https://", "urn:"))):
+        return uri
     if not universal_id and (name.upper() in _GENERIC_NAMES or name.isdigit()):
         return sender_system(sender, name)
     # Two laboratories may share a name and differ only in their CLIA number.

@@ -94,7 +94,7 @@ IDENTIFIER_FIELDS = {"PID": (3, 2, 4), "MRG": (1, 4, 2)}
 @dataclass(slots=True)
 class Identity:
     numbers: tuple[tuple[str, str], ...]
-    """The system and value of each identifier that may link records, best first."""
+    """The system and value of each identifier that may link records, best first. A PID may have none."""
     default_id: str
     patch: Patch
 
@@ -119,15 +119,16 @@ def identify(segment: Segment, context: Context) -> Identity:
             found = patient_numbers(raw, social_security, context)
             identifiers += [each.identifier for each in found]
             numbers = numbers or linking(found)
-    if not numbers:
+    if not (numbers or (identifiers and segment.name == "PID")):
         raise MessageError(
             segment.where(IDENTIFIER_FIELDS[segment.name][0]),
-            "no patient record number: social security, licence, account and placeholder numbers do not count",
+            "no patient record number",
             "send a medical record number",
             code=REQUIRED_FIELD_MISSING,
         )
     table = PID_TO_PATIENT if segment.name == "PID" else MRG_TO_PATIENT
-    return Identity(numbers, resource_id(*numbers[0]), {"identifier": identifiers, **table.read(segment, context)})
+    key = numbers[0] if numbers else (context.sender, *segment.fields)
+    return Identity(numbers, resource_id(*key), {"identifier": identifiers, **table.read(segment, context)})
 
 
 def patient_change(identity: Identity, id: str, group: PatientGroup, as_of: str | None, context: Context) -> Change:

@@ -23,19 +23,25 @@ class Message(SQLModel, table=True):
 
 
 class Filing(SQLModel, table=True):
-    """The outbox: one approved version of a note on its way to one EHR."""
+    """The outbox: one approved version of a page on its way to one EHR."""
 
     __tablename__ = "filings"
     __table_args__ = (Index("filings_due", "state", "due_at"),)
 
-    note: str = Field(primary_key=True)
+    page: str = Field(primary_key=True)
+    document: str
     version: int
+    approved_by: str
+    approved_at: str
+    basis: str
     target: str
-    patient: str
+    patient: str = Field(index=True)
+    encounter: str
     state: str = "waiting"
     attempts: int = 0
     due_at: str = ""
     reference: str = ""
+    etag: str = ""
     problem: str = ""
 
 
@@ -46,3 +52,21 @@ class Token(SQLModel, table=True):
     name: str
     role: str
     expires_at: str
+
+
+class PullMark(SQLModel, table=True):
+    """How far the pulls from a source have got."""
+
+    __tablename__ = "pull_marks"
+
+    source: str = Field(primary_key=True)
+    name: str = Field(primary_key=True)
+    value: str
+
+
+class PullRequest(SQLModel, table=True):
+    __tablename__ = "pull_requests"
+
+    source: str = Field(primary_key=True)
+    record: str = Field(primary_key=True)
+    id: str

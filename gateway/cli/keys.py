@@ -1,0 +1,62 @@
+"""Commands on the keys that Chartgate signs in to EHRs with."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from gateway.cli.terminal import open_store, print_json, print_table
+
+commands = typer.Typer()
+keys = typer.Typer(help="Make, publish and rotate the keys for signing in to EHRs.", no_args_is_help=True)
+commands.add_typer(keys, name="keys")
+
+
+class Algorithm(StrEnum):
+    RS384 = "RS384"
+    ES384 = "ES384"
+
+
+@keys.command()
+def create(
+    algorithm: Annotated[Algorithm, typer.Option(case_sensitive=False)] = Algorithm.RS384,
+    now: Annotated[bool, typer.Option("--now", help="Sign with it at once, as after a leak.")] = False,
+) -> None:
+    """Make a key. If there is one already, the new one is published now and takes over in a day."""
+    from gateway.sync.client_keys import PUBLISHED_BEFORE_USE, client_keys, create_key
+
+    with open_store() as store:
+        signs_from = store.clock() if now or not client_keys(store.home) else store.clock() + PUBLISHED_BEFORE_USE
+        made = create_key(store.home, algorithm.value, signs_from)
+    print(f"Key {made.key.kid} signs from {signs_from:%Y-%m-%d %H:%M} UTC. Publish `chartgate keys jwks` before then.")
+
+
+@keys.command("list")
+def list_all() -> None:
+    """List the keys."""
+    from gateway.sync.client_keys import client_keys, signing_key
+
+    with open_store() as store:
+        found = client_keys(store.home)
+        signing = signing_key(store.home, store.clock()).kid if found else None
+    rows = ((k.key.kid, k.key.alg, f"{k.signs_from:%Y-%m-%d %H:%M} UTC", "yes" * (k.key.kid == signing)) for k in found)
+    print_table(("KEY", "ALGORITHM", "SIGNS FROM", "SIGNING"), rows, "No keys.")
+
+
+@keys.command()
+def jwks() -> None:
+    """Print the public keys, as `serve` does at /.well-known/jwks.json."""
+    from gateway.home import Home
+    from gateway.sync import client_keys
+
+    print_json(client_keys.jwks(Home.from_environment()))
+
+
+@keys.command(context_settings={"ignore_unknown_options": True})
+def retire(key: Annotated[str, typer.Argument(help="As `chartgate keys list` gives it.")]) -> None:
+    """Delete a key that no longer signs."""
+    from gateway.sync.client_keys import retire_key
+
+    with open_store() as store:
+        retire_key(store.home, key, store.clock())
+    print(f"Key {key} is deleted. Publish `chartgate keys jwks` again.")

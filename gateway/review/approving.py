@@ -1,0 +1,156 @@
+"""A page goes to the EHR only once a clinician has approved that exact version."""
+
+from dataclasses import dataclass
+
+from sqlmodel import col, select
+
+from connectors.fhir.profiles import PROFILES
+from fhir_mapping.errors import ChartgateError
+from fhir_mapping.pages.model import paragraph
+from fhir_mapping.pages.values import time_text
+from fhir_mapping.placement import RETRACTED
+from gateway.access.policy import Principal, authorise
+from gateway.review.authored import authored
+from gateway.store.charts import ChartReader
+from gateway.store.pages import AMENDS, OPEN_STATUS, append_page, chart_of, current_page, restate_page, writing_of
+from gateway.store.records import record_id
+from gateway.store.store import Store
+from gateway.store.tables import AuthoredPage, Filing, Version
+from gateway.store.transaction import Transaction
+from gateway.sync.pull.marks import Marks
+from gateway.sync.push.basis import basis_of
+from gateway.sync.push.destinations import targets_of
+from gateway.sync.push.outbox import withdraw
+from skills.contract import Writing
+
+
+@dataclass(frozen=True)
+class Approval:
+    version: int | None = None
+    """May be left out only while the page has had a single one."""
+    target: str | None = None
+    encounter: str | None = None
+    despite_changes: bool = False
+
+
+def approve(store: Store, clinician: Principal, document: str, id: str, approval: Approval) -> None:
+    """Approve a note or a proposal, or an alert's going to the EHR as a flag.
+
+    What was approved but never reached the EHR may be approved again, for another target or encounter.
+    """
+
+    def work(transaction: Transaction) -> None:
+        page = current_page(transaction.session, document, id)
+        authorise(clinician, "approve", chart_of(transaction.session, page.record), document)
+        _check_approvable(transaction, clinician, page, approval)
+        if document == "alerts":
+            chart = chart_of(transaction.session, page.record)
+            transaction.write(
+                clinician, "approve", document, record=page.record, chart=chart, page=id, cause=page.event
+            )
+        else:
+            restate_page(transaction, clinician, "approve", page, "approved")
+        _enqueue(store, transaction, clinician, current_page(transaction.session, document, id), approval)
+
+    store.write(work)
+
+
+def reject(store: Store, clinician: Principal, document: str, id: str) -> None:
+    def work(transaction: Transaction) -> None:
+        page = _in_status(current_page(transaction.session, document, id), OPEN_STATUS[document])
+        restate_page(transaction, clinician, "reject", page, "rejected")
+
+    store.write(work)
+
+
+def close(store: Store, clinician: Principal, document: str, id: str) -> None:
+    """Resolve an alert or cancel an approved proposal, and end its flag or task in the EHR."""
+    before, after = {"alerts": ("open", "resolved"), "proposals": ("approved", "cancelled")}[document]
+
+    def work(transaction: Transaction) -> None:
+        page = _in_status(current_page(transaction.session, document, id), before)
+        restate_page(transaction, clinician, "resolve", page, after)
+        if filing := transaction.session.get(Filing, page.id):
+            withdraw(transaction, clinician, filing)
+
+    store.write(work)
+
+
+def amend(store: Store, clinician: Principal, id: str, text: str) -> str:
+    """Draft a new note that corrects an approved one, since EHRs let nobody take a note back. Returns its id."""
+
+    def work(transaction: Transaction) -> str:
+        note = _in_status(current_page(transaction.session, "drafts", id), "approved")
+        subject = paragraph(f"This amends the note approved on {time_text(note.at)} (Chartgate note {note.id}).")
+        lines = (subject, *(paragraph(line) for line in text.splitlines() if line.strip()))
+        writing = Writing("drafts", f"Amendment: {writing_of(note).title}", lines, key=AMENDS + note.id)
+        return append_page(transaction, clinician, note.record, writing, note.event)
+
+    if not text.strip():
+        raise ChartgateError("the amendment", "it has no text")
+    return store.write(work)
+
+
+def _in_status(page: AuthoredPage, status: str) -> AuthoredPage:
+    if page.status != status:
+        raise ChartgateError(page.id, f"it is {page.status}, not {status}")
+    return page
+
+
+def _check_approvable(transaction: Transaction, clinician: Principal, page: AuthoredPage, approval: Approval) -> None:
+    filing = transaction.session.get(Filing, page.id)
+    if filing and filing.state not in ("declined", "returned"):
+        raise ChartgateError(page.id, f"it was already approved by {filing.approved_by}")
+    if page.status != "approved" and (approval.version or 1) != _in_status(page, OPEN_STATUS[page.document]).number:
+        remedy = f"read it, then approve with --version {page.number}"
+        raise ChartgateError(page.id, f"it is now at version {page.number}", remedy)
+    if not approval.despite_changes and (changed := authored(transaction.session, clinician, page).changed_evidence):
+        cause = f"its evidence has changed since it was written: {', '.join(c.reference for c in changed)}"
+        raise ChartgateError(page.id, cause, "reject it, or approve with --despite-changes")
+
+
+def _enqueue(store: Store, transaction: Transaction, by: Principal, page: AuthoredPage, approval: Approval) -> None:
+    """A page about a patient whom no EHR knows stays approved and unfiled."""
+    chart = ChartReader(transaction.session, by, chart_of(transaction.session, page.record))
+    targets = targets_of(store.settings, chart, page.document)
+    chosen = [target for target in targets if approval.target in (None, target[0], "/".join(target))]
+    if len(chosen) > 1 or (not chosen and (approval.target or page.document == "alerts")):
+        names = ", ".join(map("/".join, targets)) or "none"
+        raise ChartgateError(
+            page.id, f"the EHRs that know this patient are: {names}", "choose with --to" * bool(targets)
+        )
+    for target, patient in chosen:
+        encounter = (
+            _confirmed_encounter(store, chart, target, patient, approval.encounter) if page.document == "drafts" else ""
+        )
+        filing = Filing(
+            page=page.id,
+            document=page.document,
+            version=page.number,
+            approved_by=by.name,
+            approved_at=transaction.now,
+            basis=basis_of(transaction.session, page),
+            target=target,
+            patient=patient,
+            encounter=encounter,
+        )
+        if earlier := transaction.session.get(Filing, page.id):
+            filing.attempts = earlier.attempts
+        transaction.session.merge(filing)
+
+
+def _confirmed_encounter(store: Store, chart: ChartReader, target: str, patient: str, named: str | None) -> str:
+    """The encounter is never guessed. For an MLLP destination it is a visit number, which we cannot check."""
+    if target in store.settings.destinations:
+        return named or ""
+    query = select(Version).filter_by(record=record_id(target, patient), current=True, document="encounters")
+    visits = chart.session.exec(query.where(Version.section != RETRACTED).order_by(col(Version.at).desc())).all()
+    if named and (id := named.removeprefix("Encounter/")) in (visit.id for visit in visits):
+        return id
+    if named or PROFILES[Marks(store, target).get("profile") or "standard"].notes.needs_encounter:
+        latest = "; ".join(f"{visit.id} ({visit.at[:10]}, {visit.label})" for visit in visits[:3]) or "it has none"
+        cause = (
+            "that is not one of this patient's encounters" if named else "a note is filed there only on an encounter"
+        )
+        raise ChartgateError(target, cause, f"confirm one with --encounter. The latest: {latest}")
+    return ""

@@ -1,0 +1,43 @@
+"""What a person can see of the outbox, and do about a filing that is stuck."""
+
+from typing import Literal
+
+from sqlmodel import col, select
+
+from fhir_mapping.errors import ChartgateError
+from fhir_mapping.wording import one_line
+from gateway.access.policy import Principal
+from gateway.store.store import Store
+from gateway.store.tables import Filing
+from gateway.store.transaction import Transaction
+from gateway.sync.push.outbox import move
+
+NEEDS_A_PERSON = ("unknown", "declined", "returned", "overruled")
+
+
+def list_filings(store: Store, principal: Principal) -> list[Filing]:
+    """Those that need a person first, then the newest."""
+    order = col(Filing.state).not_in(NEEDS_A_PERSON), col(Filing.approved_at).desc()
+    with store.read(principal, "outbox") as session:
+        return list(session.exec(select(Filing).order_by(*order)))
+
+
+def intervene(store: Store, principal: Principal, id: str, finding: Literal["absent", "present"] | None) -> str:
+    """Make a filing due now, and return its document. An unknown outcome is sent again only if found absent."""
+
+    def work(transaction: Transaction) -> str:
+        if not (filing := transaction.session.get(Filing, one_line(id))):
+            raise ChartgateError(id, "nothing with this id is in the outbox")
+        if finding and filing.state != "unknown":
+            raise ChartgateError(id, f"its outcome is not in doubt: it is {filing.state}")
+        if finding == "present":
+            move(transaction, principal, filing, "filed")
+            filing.reference, filing.problem = f"confirmed by {principal.name}", ""
+        elif finding or filing.state == "declined":
+            move(transaction, principal, filing, "waiting")
+            filing.attempts += 1
+        if filing.state != "sending":
+            filing.due_at = ""
+        return filing.document
+
+    return store.write(work)

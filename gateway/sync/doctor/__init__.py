@@ -1,0 +1,1 @@
+"""Finds out why a source does not work, one step at a time."""

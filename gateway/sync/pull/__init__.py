@@ -1,0 +1,1 @@
+"""Pulling from FHIR servers. Start reading at `passes.py`."""

@@ -1,0 +1,1 @@
+"""Filing what clinicians have approved. Start reading at `outbox.py`."""
