@@ -8,7 +8,7 @@ from threading import Event, Thread
 
 from gateway.agents.delivery import celery_app, deliver_runs
 from gateway.agents.last_resort import raise_overdue
-from gateway.agents.sandbox.launcher import Sandbox
+from gateway.agents.sandboxes import may_run_agents, site_sandbox
 from gateway.agents.worker import Workers
 from gateway.background_server import serve_in_background
 from gateway.logs import fault, log
@@ -31,8 +31,10 @@ class Gateway:
 def serving(store: Store, http_port: int, mllp_port: int) -> Iterator[Gateway]:
     with ExitStack() as stack:
         stack.enter_context(store.home.being_served())
-        with closing(Sandbox()) as sandbox:
-            runs_agents = sandbox.confines or store.settings.agents.allow_unconfined
+        with closing(site_sandbox(store)) as sandbox:
+            runs_agents = may_run_agents(store, sandbox)
+            for skill in {skill for role in store.roles.values() for skill in role.skills}:
+                sandbox.declaration(skill)
         if runs_agents:
             _start_agents(stack, store)
         for chore in (raise_overdue, file_what_is_due, Store.seal):

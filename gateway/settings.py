@@ -3,6 +3,8 @@
 import tomllib
 from dataclasses import replace
 from functools import cached_property
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
@@ -28,6 +30,7 @@ from connectors.model.settings import ModelSettings
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.v2 import Header, SenderSettings
 from gateway.home import Home
+from skills.tables import KNOWN_TABLES, Tables
 
 
 def _known_zone(name: str) -> str:
@@ -35,6 +38,16 @@ def _known_zone(name: str) -> str:
         return ZoneInfo(name).key
     except (KeyError, OSError):
         raise ValueError("not an IANA time zone such as America/Chicago") from None
+
+
+def _fit_their_tables(overrides: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """A mistyped threshold must stop the gateway now, not a run in an emergency."""
+    for name in overrides:
+        import_module("skills.library")
+        if name not in KNOWN_TABLES:
+            raise ValueError(f"there is no table named {name}; there are {', '.join(sorted(KNOWN_TABLES))}")
+        Tables(overrides)[KNOWN_TABLES[name]]
+    return overrides
 
 
 def base_url(text: str) -> str:
@@ -138,6 +151,20 @@ class DestinationSettings(Section):
 
 class AgentSettings(Section):
     allow_unconfined: bool = False
+    plugins: list[str] = []
+    """Packages or Python files of skills, and TOML files of roles. Paths start from the home."""
+
+    def skill_plugins(self, home: Home) -> list[str]:
+        code = (plugin for plugin in self.plugins if not plugin.endswith(".toml"))
+        return [str(home.path / plugin) if plugin.endswith(".py") else plugin for plugin in code]
+
+    def role_files(self, home: Home) -> list[Path]:
+        """Those named, and a package's own `roles.toml`, which is found without running any of the package's code."""
+        packages = [plugin for plugin in self.plugins if not plugin.endswith((".py", ".toml"))]
+        specs = (find_spec(package) for package in packages if package.isidentifier())
+        folders = (Path(folder) for spec in specs if spec for folder in spec.submodule_search_locations or ())
+        named = [home.path / plugin for plugin in self.plugins if plugin.endswith(".toml")]
+        return [*named, *(file for folder in folders for file in folder.glob("roles.toml"))]
 
 
 class Settings(BaseSettings):
@@ -150,6 +177,7 @@ class Settings(BaseSettings):
     http: HttpSettings = HttpSettings()
     mllp: MllpSettings = MllpSettings()
     agents: AgentSettings = AgentSettings()
+    tables: Annotated[dict[str, dict[str, Any]], AfterValidator(_fit_their_tables)] = {}
     model: ModelSettings | None = None
     sources: dict[Name, SourceSettings] = {}
     destinations: dict[Name, DestinationSettings] = {}

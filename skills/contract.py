@@ -1,22 +1,28 @@
-"""What a skill is: a typed function whose parameters the runtime supplies."""
+"""What a skill is: a typed function that declares what it reads, writes and calls, and is given nothing else."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Literal, Protocol, get_args, get_type_hints
+from datetime import datetime
+from inspect import getdoc
+from typing import Any, Literal, NewType, Protocol, get_args, get_type_hints
 
-from msgspec import Struct
+import msgspec
 
-from connectors.contracts import Line, Page
+from connectors.contracts import Demographics, LabConnector, Line, Page, PharmacyConnector, WearableConnector
+from skills.tables import Tables
 
 Priority = Literal["emergency", "urgent", "routine"]
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
+
+Now = NewType("Now", datetime)
+"""The time of the run, on the site's clock. A skill reads no other, so that a run can be replayed."""
 
 
 def most_urgent(*priorities: Priority) -> Priority:
     return min(priorities, key=PRIORITIES.index)
 
 
-class Writing(Struct, frozen=True):
+class Writing(msgspec.Struct, frozen=True, omit_defaults=True):
     """A page as an agent writes it."""
 
     document: str
@@ -27,8 +33,14 @@ class Writing(Struct, frozen=True):
     """What the page is about. If the document has an open page with this key, this becomes its next version."""
 
 
+class NotAssessable(msgspec.Struct, frozen=True, tag=True):
+    """The answer when an input is missing, stale or in a unit that cannot be converted. It never means normal."""
+
+    reason: str
+
+
 class Chart(Protocol):
-    """The chart of the run's patient, as far as the run's role may see it."""
+    """The chart of the run's patient, as far as the role grants it and the skill has declared it."""
 
     def find(self, document: str, words: tuple[str, ...]) -> list[Page]:
         """Walk the manifests to those pages of a document that have one of the words in their name."""
@@ -43,20 +55,66 @@ class Chart(Protocol):
         """Add a page. All that a run appends is committed together when it ends."""
 
 
+CONNECTORS: dict[str, type] = {"labs": LabConnector, "pharmacy": PharmacyConnector, "wearables": WearableConnector}
+_SUPPLIED = {Chart, Demographics, Now, Tables, *CONNECTORS.values()}
+
+
+class Declaration(msgspec.Struct, frozen=True):
+    name: str
+    description: str
+    reads: tuple[str, ...]
+    writes: tuple[str, ...]
+    calls: tuple[str, ...]
+    arguments: dict[str, Any]
+    """A JSON schema, as is `result`."""
+    result: dict[str, Any]
+
+
+class NoArguments(msgspec.Struct, forbid_unknown_fields=True):
+    pass
+
+
+class BadArguments(ValueError):
+    pass
+
+
 @dataclass(frozen=True)
 class Skill:
-    function: Callable[..., None]
-    needs: dict[str, type]
+    function: Callable[..., Any]
+    declaration: Declaration
+    parameters: dict[str, Any]
+    query: type[msgspec.Struct]
 
-    @property
-    def name(self) -> str:
-        return self.function.__name__
+    def run(self, supplies: Mapping[Any, object], arguments: Mapping[str, object] = {}) -> object:
+        """The runtime gives the supplies. Only `arguments` come from a person or a model."""
+        if unknown := arguments.keys() - set(self.query.__struct_fields__):
+            raise BadArguments(f"it takes no argument named {', '.join(sorted(unknown))}")
+        try:
+            given = {**supplies, self.query: msgspec.convert(dict(arguments), self.query, strict=False)}
+        except msgspec.ValidationError as error:
+            raise BadArguments(str(error)) from None
+        return self.function(**{name: given[kind] for name, kind in self.parameters.items()})
 
-    def run(self, supplies: Mapping[type, object]) -> None:
-        self.function(**{parameter: supplies[kind] for parameter, kind in self.needs.items()})
 
+def skill(*, reads: tuple[str, ...] = (), writes: tuple[str, ...] = ()) -> Callable[[Callable[..., Any]], Skill]:
+    """Declare a skill and the documents that it uses through `Chart`. Its parameters' types name its connectors.
 
-def skill(function: Callable[..., None]) -> Skill:
-    """Declare a skill. The types of its parameters say which connectors it is given."""
-    needs = {name: kind for name, kind in get_type_hints(function).items() if name != "return"}
-    return Skill(function, needs)
+    One parameter may be a msgspec Struct of the skill's own: its fields are the skill's arguments.
+    """
+
+    def declare(function: Callable[..., Any]) -> Skill:
+        parameters = get_type_hints(function, include_extras=True)
+        result = parameters.pop("return", None)
+        query, *others = [kind for kind in parameters.values() if kind not in _SUPPLIED] or [NoArguments]
+        if others or not (isinstance(query, type) and issubclass(query, msgspec.Struct)):
+            raise TypeError(f"{function.__name__} may take connectors, Chart, Demographics, Now, Tables and one Struct")
+        calls = tuple(name for name, contract in CONNECTORS.items() if contract in parameters.values())
+        schemas = msgspec.json.schema(query), msgspec.json.schema(result)
+        return Skill(
+            function,
+            Declaration(function.__name__, getdoc(function) or "", reads, writes, calls, *schemas),
+            parameters,
+            query,
+        )
+
+    return declare

@@ -5,7 +5,7 @@ from skills.contract import Chart, Writing, most_urgent, skill
 from skills.critical_results import CriticalResult, critical_results
 
 
-@skill
+@skill(reads=("alerts",), writes=("alerts", "escalations"))
 def escalate_critical_results(labs: LabConnector, patient: Demographics, chart: Chart) -> None:
     """Raise an alert for each critical result that has just arrived, and escalate it to the clinicians."""
     for critical in critical_results(labs.arrival(), patient):

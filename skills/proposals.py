@@ -5,7 +5,7 @@ from skills.contract import Chart, Writing, skill
 from skills.critical_limits import limits_of_rule
 
 
-@skill
+@skill(reads=("escalations",), writes=("proposals",))
 def propose_repeat_test(chart: Chart) -> None:
     """Propose repeating a test whose result was critical."""
     escalated = chart.cause()

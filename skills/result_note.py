@@ -17,7 +17,7 @@ _KIDNEY = re.compile(r"kidney|(?<!ad)renal|(?<!epi)nephr|dialysis|(albumin|prote
 _POTASSIUM_DRUGS = tomllib.loads((files("skills") / "tables/potassium_drugs.toml").read_text("utf-8"))
 
 
-@skill
+@skill(reads=("escalations", "alerts", "problems", "medications"), writes=("drafts",))
 def draft_result_note(chart: Chart, labs: LabConnector, pharmacy: PharmacyConnector) -> None:
     """Draft a note on an escalated result, citing the kidney history and the current medications."""
     escalated = chart.cause()

@@ -1,9 +1,9 @@
 """The one access policy. The store asks it before every read of a chart and every write."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fhir_mapping.errors import ChartgateError
-from gateway.access.roles import ROLES, Action
+from gateway.access.roles import ROLES, Action, Role
 
 
 @dataclass(frozen=True)
@@ -12,10 +12,16 @@ class Principal:
     role: str
     chart: str | None = None
     """The only chart that this principal may touch, as for an agent's run."""
+    site_role: Role | None = field(default=None, compare=False)
+    """Needed only for a role that is not built in."""
+
+    @property
+    def grants(self) -> Role:
+        return self.site_role or ROLES[self.role]
 
     def may(self, action: Action, document: str) -> bool:
         """Naming no document asks whether it may do this at all."""
-        granted = ROLES[self.role].may.get(action, frozenset())
+        granted = self.grants.may.get(action, frozenset())
         return document in granted or "*" in granted or (not document and bool(granted))
 
 

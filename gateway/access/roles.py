@@ -1,11 +1,13 @@
 """Roles, of people and of agents."""
 
-from functools import cache
+from collections.abc import Iterable
 from importlib.resources import files
+from pathlib import Path
 from typing import Literal, get_args
 
 import msgspec
 
+from fhir_mapping.errors import ChartgateError
 from skills.contract import Priority
 
 Action = Literal[
@@ -19,20 +21,49 @@ QUEUES: tuple[Queue, ...] = get_args(Queue)
 _AGENT_ACTIONS = {"read", "append", "call"}
 
 
+class Subscription(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A write to one of these documents, at one of these priorities, wakes the role to run these skills."""
+
+    documents: frozenset[str]
+    priorities: frozenset[Priority]
+    skills: tuple[str, ...]
+
+
 class Role(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     may: dict[Action, frozenset[str]]
     skills: tuple[str, ...] = ()
-    subscribes: dict[str, frozenset[Priority]] = {}
+    subscribes: tuple[Subscription, ...] = ()
     queue: Queue = "general"
+    """For its emergency and urgent runs. Routine ones always take the general queue."""
 
     def __post_init__(self) -> None:
-        if self.skills and not self.may.keys() <= _AGENT_ACTIONS:
+        if self.skills and not self.is_agent:
             raise ValueError("an agent may only read, append and call connectors")
+        if unlisted := {name for each in self.subscribes for name in each.skills} - set(self.skills):
+            raise ValueError(f"it subscribes with skills that it does not list: {', '.join(sorted(unlisted))}")
+
+    @property
+    def is_agent(self) -> bool:
+        return self.may.keys() <= _AGENT_ACTIONS
+
+    def routine(self, document: str, priority: str) -> list[str]:
+        woken = (each for each in self.subscribes if document in each.documents and priority in each.priorities)
+        return list(dict.fromkeys(name for each in woken for name in each.skills))
 
 
 ROLES = msgspec.toml.decode((files("gateway.access") / "roles.toml").read_bytes(), type=dict[str, Role])
 
 
-@cache
-def subscribers(document: str, priority: str) -> tuple[str, ...]:
-    return tuple(name for name, role in ROLES.items() if priority in role.subscribes.get(document, ()))
+def with_site_roles(role_files: Iterable[Path]) -> dict[str, Role]:
+    """A site adds agents of its own. It cannot redefine a built-in role, or take the emergency queue."""
+    roles = dict(ROLES)
+    for file in role_files:
+        try:
+            added = msgspec.toml.decode(file.read_text("utf-8-sig"), type=dict[str, Role])
+        except (OSError, ValueError) as error:
+            raise ChartgateError(str(file), str(error)) from None
+        for name, role in added.items():
+            if name in roles or not role.is_agent or role.queue != "general":
+                raise ChartgateError(f"{file}, {name}", "a site's role must be a new agent, on the general queue")
+        roles |= added
+    return roles

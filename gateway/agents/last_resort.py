@@ -7,25 +7,27 @@ from sqlmodel import col, select
 
 from fhir_mapping.times import stamp
 from gateway.access.policy import GATEWAY
+from gateway.access.roles import ROLES
 from gateway.agents.turn import Turn
 from gateway.logs import log
 from gateway.store.store import Store
 from gateway.store.tables import Run
 from gateway.store.transaction import Transaction
-from skills.escalation import escalate_critical_results
+from skills.library import SKILLS
 
 PATIENCE = timedelta(seconds=30)
 
 
 def raise_overdue(store: Store, patience: timedelta = PATIENCE) -> None:
-    """This applies the gateway's own rule, not a role's skills, and so needs no sandbox and no worker."""
+    """Only built-in roles and skills have the emergency queue, so this needs no sandbox and no worker."""
     unfinished = col(Run.state).in_(("waiting", "delivered", "running", "parked"))
     query = select(Run).where(unfinished, Run.queue == "emergency")
     with store.database.snapshot() as session:
         overdue = session.exec(query.where(Run.created_at <= stamp(store.clock() - patience)).order_by(Run.id)).all()
     for run in overdue:
-        turn = Turn(store, run, GATEWAY.role)
-        escalate_critical_results.run(turn.supplies)
+        turn = Turn(store, GATEWAY.role, run.record, run.cause)
+        for skill in ROLES[run.role].routine(turn.cause.document, turn.cause.priority):
+            SKILLS[skill].run(turn.supplies)
         if store.write(partial(_commit, run, turn)) and patience:
             log.warning("raised without its agent", run=run.id)
 

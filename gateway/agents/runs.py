@@ -12,9 +12,8 @@ from sqlmodel import Session, col, select
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.times import stamp
 from fhir_mapping.wording import one_line
-from gateway.access.policy import Refused
-from gateway.access.roles import QUEUES, ROLES
-from gateway.agents.host import Host
+from gateway.access.roles import QUEUES
+from gateway.agents.host import run_skill
 from gateway.agents.sandbox.launcher import Sandbox
 from gateway.agents.turn import Turn
 from gateway.logs import fault, log
@@ -55,13 +54,11 @@ def carry_out(store: Store, sandbox: Sandbox, run_id: str) -> None:
         return
     try:
         with _lease_kept(store, run):
-            turn = Turn(store, run, run.role)
-            with sandbox.process() as process:
-                Host(turn, process).serve(ROLES[run.role].skills)
+            turn = Turn(store, run.role, run.record, run.cause)
+            for skill in turn.routine:
+                run_skill(sandbox, turn, skill)
         store.write(partial(_finish, run, turn))
     except Exception as error:  # noqa: BLE001
-        if isinstance(error, Refused):
-            store.record_refusal(error)
         log.warning("run failed", run=run.id, role=run.role, fault=fault(error))
         store.write(partial(_fail, run, str(error) if isinstance(error, ChartgateError) else fault(error)))
 
@@ -79,6 +76,7 @@ def _claim(run_id: str, transaction: Transaction) -> Run | None:
     run = transaction.session.get(Run, run_id)
     if run is None or run.state != "delivered":
         return None
+    run.gathers = None
     run.state, run.lease, run.due_at = "running", run.lease + 1, stamp(transaction.moment + LEASE)
     return run
 

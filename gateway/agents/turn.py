@@ -1,40 +1,55 @@
 """One role's turn on one chart: what it is given, and the commit of what it wrote."""
 
+from typing import Any
+from zoneinfo import ZoneInfo
+
 from connectors.contracts import Demographics, LabConnector, PharmacyConnector
 from gateway.access.policy import Principal
 from gateway.agents.services import StoredChart, StoredLabs, StoredPharmacy
 from gateway.store.charts import ChartReader
-from gateway.store.pages import append_page
+from gateway.store.pages import append_page, chart_of
 from gateway.store.store import Store
-from gateway.store.tables import Event, Record, Run
+from gateway.store.tables import Event
 from gateway.store.transaction import Transaction
-from skills.contract import Chart
+from skills.contract import Chart, Now
+from skills.tables import Tables
 
 
 class Turn:
-    def __init__(self, store: Store, run: Run, role: str) -> None:
-        self._run = run
+    def __init__(self, store: Store, role: str, record: str, cause: str) -> None:
+        self.store = store
+        self._record = record
         with store.database.snapshot() as session:
-            self.chart_id = session.get_one(Record, run.record).chart
-            self.principal = Principal(role, role, self.chart_id)
+            self.chart_id = chart_of(session, record)
+            self.principal = Principal(role, role, self.chart_id, store.roles[role])
+            self.cause = session.get_one(Event, cause)
             self._versions = ChartReader(session, self.principal, self.chart_id).document_versions()
-            context = (store, self.principal, self.chart_id, session.get_one(Event, run.cause))
-        self._chart = StoredChart(*context)
-        self.patient = self._chart.demographics()
-        self.supplies: dict[type, object] = {
-            Chart: self._chart,
+        context = (store, self.principal, self.chart_id, self.cause)
+        chart = StoredChart(*context)
+        self.writings = chart.writings
+        self.patient = chart.demographics()
+        self.now = Now(store.clock().astimezone(ZoneInfo(store.settings.time_zone)))
+        self.supplies: dict[Any, object] = {
+            Chart: chart,
             Demographics: self.patient,
+            Now: self.now,
+            Tables: store.tables,
             LabConnector: StoredLabs(*context),
             PharmacyConnector: StoredPharmacy(*context),
         }
 
+    @property
+    def routine(self) -> list[str]:
+        """The skills that the role runs on this turn's cause."""
+        return self.principal.grants.routine(self.cause.document, self.cause.priority)
+
     def commit(self, transaction: Transaction) -> bool:
         """Write all that was appended, unless one of those documents has changed since the turn began."""
         chart = ChartReader(transaction.session, self.principal, self.chart_id)
-        versions, writings = chart.document_versions(), self._chart.writings
-        has_moved = all(record.id != self._run.record for record in chart.records)
-        if has_moved or any(versions.get(w.document) != self._versions.get(w.document) for w in writings):
+        versions = chart.document_versions()
+        has_moved = all(record.id != self._record for record in chart.records)
+        if has_moved or any(versions.get(w.document) != self._versions.get(w.document) for w in self.writings):
             return False
-        for writing in writings:
-            append_page(transaction, self.principal, self._run.record, writing, self._run.cause)
+        for writing in self.writings:
+            append_page(transaction, self.principal, self._record, writing, self.cause.id)
         return True

@@ -14,7 +14,7 @@ from celery.exceptions import SecurityWarning
 from gateway.access.roles import QUEUES, Queue
 from gateway.agents.delivery import TASK, celery_app, deliver_runs
 from gateway.agents.runs import carry_out
-from gateway.agents.sandbox.launcher import Sandbox
+from gateway.agents.sandboxes import confining_sandbox
 from gateway.home import HOME_VARIABLE, Home
 from gateway.logs import fault, log
 from gateway.store.store import Store
@@ -57,9 +57,7 @@ class Workers:
 
 
 def work(home: Home, queue: Queue) -> None:
-    with Store(home) as store, closing(Sandbox()) as sandbox:
-        if not (sandbox.confines or store.settings.agents.allow_unconfined):
-            sys.exit("the kernel cannot confine agents here")
+    with Store(home) as store, closing(confining_sandbox(store)) as sandbox:
         app = celery_app(home, queue)
 
         def run(run_id: str) -> None:

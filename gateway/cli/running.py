@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gateway.cli.terminal import notify, open_store
+from gateway.cli.terminal import notify, open_store, operator
 
 if TYPE_CHECKING:
     from gateway.serving import Gateway
@@ -87,6 +87,24 @@ def practice_ehr(
         print(f"  chartgate connect {connect}", flush=True)
         while True:
             signal.pause()
+
+
+@commands.command()
+def mcp(
+    role: Annotated[str, typer.Option(help="An agent's role, whose grants and skills the client gets.")] = "assistant",
+    patient: Annotated[str | None, typer.Option(help="Keep the client to this one chart.")] = None,
+) -> None:
+    """Serve the charts and skills to an MCP client, on stdio."""
+    from gateway.access.policy import Principal
+    from gateway.mcp_server import serve_mcp
+    from gateway.store.directory import find_chart
+
+    with open_store() as store:
+        agents = [name for name, granted in store.roles.items() if granted.is_agent]
+        if role not in agents:
+            raise typer.BadParameter(f"give one of {', '.join(agents)}", param_hint="--role")
+        chart = find_chart(store, patient) if patient else None
+        serve_mcp(store, Principal(f"MCP client of {operator().name}", role, chart, store.roles[role]))
 
 
 def _stop_on_termination() -> None:

@@ -64,15 +64,19 @@ def unavailable(error: DBAPIError) -> StoreUnavailable:
 
 @cache
 def upsert(dialect: str, table: Table) -> Insert:
-    statement = import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
-    keys = [column.name for column in table.primary_key]
-    others = {column.name: statement.excluded[column.name] for column in table.c if column.name not in keys}
-    return cast(
-        Insert,
-        statement.on_conflict_do_update(index_elements=keys, set_=others)
-        if others
-        else statement.on_conflict_do_nothing(),
-    )
+    statement, keys = _insert(dialect, table), [column.name for column in table.primary_key]
+    if others := {column.name: statement.excluded[column.name] for column in table.c if column.name not in keys}:
+        return cast(Insert, statement.on_conflict_do_update(index_elements=keys, set_=others))
+    return insert_if_new(dialect, table)
+
+
+@cache
+def insert_if_new(dialect: str, table: Table) -> Insert:
+    return cast(Insert, _insert(dialect, table).on_conflict_do_nothing())
+
+
+def _insert(dialect: str, table: Table) -> Any:
+    return import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
 
 
 def _sqlite(file: Path) -> Engine:

@@ -13,6 +13,7 @@ from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.wording import clip, one_line
 from gateway.access.policy import Principal, Refused, authorise
+from gateway.access.roles import with_site_roles
 from gateway.home import Home
 from gateway.settings import load_settings
 from gateway.store.charts import ChartReader
@@ -22,6 +23,7 @@ from gateway.store.sealing import seal
 from gateway.store.signing import Signer, create_key
 from gateway.store.tables import ChainHead
 from gateway.store.transaction import Transaction
+from skills.tables import Tables
 
 T = TypeVar("T")
 Clock = Callable[[], datetime]
@@ -40,6 +42,8 @@ class Store:
         self.home = home
         self.clock = clock
         self.settings = load_settings(home)
+        self.roles = with_site_roles(self.settings.agents.role_files(home))
+        self.tables = Tables(self.settings.tables)
         self.runs_waiting = Event()
         url = self.settings.database_url
         self.database = Database(home.database_file, url.get_secret_value() if url else None)
@@ -95,7 +99,7 @@ class Store:
 
     def _commit(self, work: Callable[[Transaction], T]) -> T:
         with self.database.writing() as session:
-            transaction = Transaction(session, self.signer, self.clock())
+            transaction = Transaction(session, self.signer, self.clock(), self.roles)
             result = work(transaction)
             transaction.flush()
         if transaction.woke_agents:

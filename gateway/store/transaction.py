@@ -1,7 +1,7 @@
 """The one door for writes: each is authorised, signed as an event, and wakes its subscribers in the same commit."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -10,8 +10,8 @@ from sqlmodel import Session, SQLModel
 
 from fhir_mapping.times import stamp
 from gateway.access.policy import Principal, authorise
-from gateway.access.roles import ROLES, Action, subscribers
-from gateway.store.database import upsert
+from gateway.access.roles import Action, Role
+from gateway.store.database import insert_if_new, upsert
 from gateway.store.signing import Signer, cover, fingerprint
 from gateway.store.tables import Document, Event, Run, new_id, table_of
 from skills.contract import PRIORITIES, Priority
@@ -26,7 +26,8 @@ _INSERTS = {table: insert(table) for table in SQLModel.metadata.sorted_tables}
 class Transaction:
     """Rows are gathered and written together, so that a batch costs few statements. A query sees them all."""
 
-    def __init__(self, session: Session, signer: Signer, moment: datetime) -> None:
+    def __init__(self, session: Session, signer: Signer, moment: datetime, roles: Mapping[str, Role]) -> None:
+        self.roles = roles
         self.moment = moment
         self.now = stamp(moment)
         self.woke_agents = False
@@ -34,6 +35,7 @@ class Transaction:
         self._signer = signer
         self._inserts: dict[Table, list[Values]] = defaultdict(list)
         self._upserts: dict[Table, dict[Any, Values]] = defaultdict(dict)
+        self._runs: list[Values] = []
         self._counters: dict[str, dict[str, int]] = {}
 
     @property
@@ -56,6 +58,9 @@ class Transaction:
             connection.execute(_INSERTS[table], rows)
         for table, keyed in self._upserts.items():
             connection.execute(upsert(connection.dialect.name, table), list(keyed.values()))
+        if self._runs:
+            connection.execute(insert_if_new(connection.dialect.name, table_of(Run)), self._runs)
+        self._runs.clear()
         self._inserts.clear()
         self._upserts.clear()
 
@@ -123,8 +128,12 @@ class Transaction:
         return version
 
     def _wake(self, record: str, document: str, priority: Priority, cause: str) -> None:
-        for role in subscribers(document, priority):
-            queue, rank = ROLES[role].queue, PRIORITIES.index(priority)
-            run = Run(id=new_id(), role=role, record=record, cause=cause, queue=queue, rank=rank, created_at=self.now)
-            self.insert(table_of(Run), run.model_dump())
+        for name, role in self.roles.items():
+            if not role.routine(document, priority):
+                continue
+            is_routine = priority == "routine"
+            queue, rank = "general" if is_routine else role.queue, PRIORITIES.index(priority)
+            run = Run(id=new_id(), role=name, record=record, cause=cause, queue=queue, rank=rank, created_at=self.now)
+            run.gathers = f"{name} {record} {document}" if is_routine else None
+            self._runs.append(run.model_dump())
             self.woke_agents = True

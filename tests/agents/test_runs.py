@@ -16,9 +16,12 @@ class Interrupted:
     def __init__(self, sandbox, meanwhile):
         self.sandbox, self.meanwhile = sandbox, meanwhile
 
+    def declaration(self, skill):
+        return self.sandbox.declaration(skill)
+
     @contextmanager
-    def process(self):
-        with self.sandbox.process() as process:
+    def process(self, role):
+        with self.sandbox.process(role) as process:
             yield process
         self.meanwhile()
 

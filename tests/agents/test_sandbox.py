@@ -3,12 +3,13 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
-from gateway.access.roles import ROLES
+from gateway.access.roles import ROLES, Subscription
 from gateway.agents.sandbox.launcher import Sandbox
 from gateway.store.tables import AuthoredPage, Event, Run
 from tests.samples import oru, receive, rows, run_agents
 
 KERNEL = "the kernel stopped it"
+UNDECLARED = "the skill has not declared"
 ROLE = "the role patient-agent may not"
 
 
@@ -16,14 +17,15 @@ ROLE = "the role patient-agent may not"
 def wayward(sandbox):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("A_SECRET", "hunter2")
-        with closing(Sandbox("tests.agents.wayward_skills")) as wayward:
+        with closing(Sandbox(["tests.agents.wayward_skills"])) as wayward:
             yield wayward
 
 
 @pytest.fixture
-def attempt(store, clock, wayward, monkeypatch):
+def attempt(store, clock, wayward):
     def attempt(skill):
-        monkeypatch.setitem(ROLES, "patient-agent", replace(ROLES["patient-agent"], skills=(skill,)))
+        woken = Subscription(frozenset({"labs"}), frozenset({"emergency"}), (skill,))
+        store.roles["patient-agent"] = replace(ROLES["patient-agent"], skills=(skill,), subscribes=(woken,))
         receive(store, oru(clock.now))
         run_agents(store, wayward)
         (run,) = rows(store, Run)
@@ -45,6 +47,8 @@ def attempt(store, clock, wayward, monkeypatch):
         ("reads_another_document", ROLE),
         ("writes_another_document", ROLE),
         ("calls_another_connector", ROLE),
+        ("reads_what_it_did_not_declare", UNDECLARED),
+        ("writes_what_it_did_not_declare", UNDECLARED),
         ("cites_what_it_never_read", "has not read"),
         ("calls_outside_the_contract", "not in the contract"),
         ("sends_nonsense", "malformed"),
@@ -52,7 +56,7 @@ def attempt(store, clock, wayward, monkeypatch):
 )
 def test_a_skill_that_oversteps_is_stopped_and_recorded(store, attempt, skill, problem):
     assert problem in attempt(skill)
-    assert any(event.action.startswith("refused") for event in rows(store, Event)) == (problem == ROLE)
+    assert any(event.action.startswith("refused") for event in rows(store, Event)) == (problem in (ROLE, UNDECLARED))
 
 
 def test_a_run_inherits_no_environment_and_its_traceback_stays_out_of_the_log(attempt, capfd):

@@ -69,8 +69,14 @@ def tells_its_environment():
     raise RuntimeError(dict(os.environ))
 
 
-SKILLS = {
-    name: skill(value)
-    for name, value in list(globals().items())
-    if getattr(value, "__module__", "") == __name__ and name.islower()
-}
+def reads_what_it_did_not_declare(chart: Chart):
+    chart.find("labs", ())
+
+
+def writes_what_it_did_not_declare(chart: Chart):
+    chart.append(Writing("escalations", "The role may, and the skill did not say so", ()))
+
+
+for name, function in list(globals().items()):
+    if getattr(function, "__module__", "") == __name__ and name.islower():
+        globals()[name] = skill(reads=("notes",), writes=("alerts", "drafts"))(function)

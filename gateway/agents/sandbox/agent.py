@@ -1,4 +1,4 @@
-"""What runs inside the sandbox: the role's skills, with stand-ins that pass each connector call to the worker."""
+"""What runs inside the sandbox: one skill, with stand-ins that pass each connector call to the worker."""
 
 from collections.abc import Callable, Mapping
 from multiprocessing.connection import Connection
@@ -10,21 +10,24 @@ from msgspec import Raw
 from msgspec.json import decode, encode
 
 from connectors.contracts import Demographics
+from fhir_mapping import exact_json
 from gateway.agents.sandbox.protocol import SERVICES, Call, Crashed, Finished, Start, methods_of
-from skills.contract import Skill
+from skills.contract import BadArguments, Now, Skill
+from skills.tables import Tables
 
 
 def run_agent(worker: Connection, skills: Mapping[str, Skill]) -> None:
     start = decode(worker.recv_bytes(), type=Start)
-    supplies: dict[type, object] = {contract: _stand_in(worker, name) for name, contract in SERVICES.items()}
-    supplies[Demographics] = start.patient
+    supplies: dict[Any, object] = {contract: _stand_in(worker, name) for name, contract in SERVICES.items()}
+    supplies |= {Demographics: start.patient, Now: start.now, Tables: Tables(start.table_overrides)}
+    ending: Finished | Crashed
     try:
-        for name in start.skills:
-            skills[name].run(supplies)
+        ending = Finished(Raw(exact_json.encode(skills[start.skill].run(supplies, start.arguments))))
+    except BadArguments as error:
+        ending = Crashed(str(error), has_bad_arguments=True)
     except Exception as error:  # noqa: BLE001
-        worker.send_bytes(encode(Crashed(_traceback(error))))
-    else:
-        worker.send_bytes(encode(Finished()))
+        ending = Crashed(_traceback(error))
+    worker.send_bytes(encode(ending))
 
 
 def _stand_in(worker: Connection, service: str) -> SimpleNamespace:

@@ -5,11 +5,15 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from multiprocessing.connection import Connection
 
+from msgspec.json import decode
+
 from fhir_mapping.errors import ChartgateError
+from gateway.agents.sandbox.protocol import Ready
+from skills.contract import Declaration
 
 _ENDINGS = {
     -signal.SIGSYS: "the kernel stopped it for a forbidden system call",
@@ -22,26 +26,38 @@ class RunFailed(ChartgateError):
     """A run that ended without finishing. None of its writes is kept."""
 
 
+class SkillCrashed(RunFailed):
+    """Its cause is the traceback, which is for the skill's author and may quote the chart."""
+
+
 class Sandbox:
-    def __init__(self, library: str = "skills.library") -> None:
-        self._library = library
+    def __init__(self, plugins: Sequence[str] = ()) -> None:
+        self._plugins = plugins
         self._start()
 
     def close(self) -> None:
         self._control.close()
         self._template.wait()
 
+    def declaration(self, skill: str) -> Declaration:
+        if skill not in self.skills:
+            raise ChartgateError(skill, "there is no such skill", "`chartgate skill list` gives the skills")
+        return self.skills[skill]
+
     @contextmanager
-    def process(self) -> Iterator[Connection]:
+    def process(self, role: str) -> Iterator[Connection]:
         """A fresh process, and the socket to it. It is killed on leaving, finished or not."""
         if self._template.poll() is not None:
             self.close()
             self._start()
         ours, theirs = socket.socketpair()
         with theirs:
-            socket.send_fds(self._control, [b"r"], [theirs.fileno()])
+            socket.send_fds(self._control, [role.encode()], [theirs.fileno()])
         with Connection(ours.detach()) as connection:
             try:
+                connection.recv_bytes(
+                    0
+                )  # The run says when it has started, and so has been read off the control socket.
                 yield connection
                 return
             except (EOFError, ConnectionError):
@@ -56,10 +72,17 @@ class Sandbox:
         self._control, theirs = socket.socketpair()
         with theirs:
             self._template = subprocess.Popen(
-                [sys.executable, "-P", "-m", "gateway.agents.sandbox.template", self._library],
+                [sys.executable, "-P", "-m", "gateway.agents.sandbox.template", *self._plugins],
                 stdin=theirs.fileno(),
                 env={"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+                stdout=subprocess.DEVNULL,
                 cwd="/",
                 start_new_session=True,
             )
-        self.confines = self._control.recv(16) == b"confined"
+        with self._control.makefile("rb") as speech:
+            ready = decode(speech.readline() or b'{"problem": "the template did not start"}', type=Ready)
+        if ready.problem:
+            self.close()
+            raise ChartgateError("agents.plugins", ready.problem.strip())
+        self.confines = ready.confines
+        self.skills = {declaration.name: declaration for declaration in ready.skills}

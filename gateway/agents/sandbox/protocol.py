@@ -1,21 +1,33 @@
 """The typed JSON that passes over a run's one socket."""
 
+from datetime import datetime
 from functools import cache
 from inspect import isfunction
 from typing import Any, get_type_hints
 
 from msgspec import Raw, Struct
 
-from connectors.contracts import Demographics, LabConnector, PharmacyConnector
-from skills.contract import Chart
+from connectors.contracts import Demographics
+from skills.contract import CONNECTORS, Chart, Declaration
 
-SERVICES: dict[str, type] = {"chart": Chart, "labs": LabConnector, "pharmacy": PharmacyConnector}
+SERVICES: dict[str, type] = {"chart": Chart, **CONNECTORS}
 MAX_REQUEST_BYTES = 4 * 2**20
 
 
+class Ready(Struct):
+    """The template's first and only speech."""
+
+    confines: bool = False
+    skills: list[Declaration] = []
+    problem: str = ""
+
+
 class Start(Struct):
-    skills: tuple[str, ...]
+    skill: str
+    arguments: dict[str, Any]
     patient: Demographics
+    now: datetime
+    table_overrides: dict[str, dict[str, Any]]
 
 
 class Call(Struct, tag=True, forbid_unknown_fields=True):
@@ -25,11 +37,12 @@ class Call(Struct, tag=True, forbid_unknown_fields=True):
 
 
 class Finished(Struct, tag=True):
-    pass
+    result: Raw
 
 
 class Crashed(Struct, tag=True):
     traceback: str
+    has_bad_arguments: bool = False
 
 
 Request = Call | Finished | Crashed

@@ -7,24 +7,33 @@ import select
 import signal
 import socket
 import sys
-from collections.abc import Callable, Mapping
-from importlib import import_module
+from collections.abc import Callable, Mapping, Sequence
 from multiprocessing.connection import Connection
+from traceback import format_exception
 from typing import NoReturn
+
+from msgspec.json import encode
 
 from gateway.agents.sandbox.agent import run_agent
 from gateway.agents.sandbox.confinement import SOCKET, WALL_SECONDS, prepare_confinement
+from gateway.agents.sandbox.plugins import load_skills
+from gateway.agents.sandbox.protocol import Ready
 from skills.contract import Skill
 
 
-def main(control: socket.socket, skills: Mapping[str, Skill]) -> None:
+def main(control: socket.socket, plugins: Sequence[str]) -> None:
     """For each socket that the worker sends: fork, wait to be told to stop, and answer with how the run ended."""
+    try:
+        skills = load_skills(plugins)
+    except Exception as error:  # noqa: BLE001
+        _announce(control, Ready(problem="".join(format_exception(error, limit=-1)[1:])))
+        return
     confine = prepare_confinement()
     if confine and not _works(confine):
         confine = None
     gc.freeze()
-    control.sendall(b"confined" if confine else b"unconfined")
-    while sockets := socket.recv_fds(control, 1, 1)[1]:
+    _announce(control, Ready(bool(confine), [skill.declaration for skill in skills.values()]))
+    while sockets := socket.recv_fds(control, 256, 1)[1]:
         if (child := os.fork()) == 0:
             _become_run(sockets[0], confine, skills)
         os.close(sockets[0])
@@ -33,6 +42,10 @@ def main(control: socket.socket, skills: Mapping[str, Skill]) -> None:
         ending = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         if control.recv(1):
             control.sendall(b"%d" % ending)
+
+
+def _announce(control: socket.socket, ready: Ready) -> None:
+    control.sendall(encode(ready) + b"\n")
 
 
 def _works(confine: Callable[[], None]) -> bool:
@@ -55,10 +68,11 @@ def _become_run(descriptor: int, confine: Callable[[], None] | None, skills: Map
         worker = Connection(SOCKET)
         if confine:
             confine()
+        worker.send_bytes(b"")
         run_agent(worker, skills)
     finally:
         os._exit(0)
 
 
 if __name__ == "__main__":
-    main(socket.socket(fileno=sys.stdin.fileno()), import_module(sys.argv[1]).SKILLS)
+    main(socket.socket(fileno=sys.stdin.fileno()), sys.argv[1:])

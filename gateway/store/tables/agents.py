@@ -41,6 +41,8 @@ class Run(SQLModel, table=True):
     queue: str
     rank: int
     created_at: str
+    gathers: str | None = Field(default=None, unique=True)
+    """Until a routine run starts, later events of the same kind for its chart join it instead of making another."""
     state: str = "waiting"
     lease: int = 0
     failures: int = 0

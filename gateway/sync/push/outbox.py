@@ -14,7 +14,6 @@ from fhir_mapping.notes import Approved
 from fhir_mapping.pages.model import paragraph
 from fhir_mapping.times import stamp
 from gateway.access.policy import GATEWAY, Principal
-from gateway.access.roles import ROLES
 from gateway.store.pages import AMENDS, OPEN_STATUS, append_page, chart_of, current_page, restate_page, writing_of
 from gateway.store.store import Store
 from gateway.store.tables import AuthoredPage, Filing
@@ -100,7 +99,7 @@ def _claim(page_id: str, transaction: Transaction) -> tuple[Filing, Approved, st
 def _approved(transaction: Transaction, filing: Filing, page: AuthoredPage) -> Approved:
     writing, author = writing_of(page), transaction.session.get_one(AuthoredPage, (page.id, 1)).writer
     return Approved(
-        *(page.id, writing.title, writing.lines, writing.priority, author if author in ROLES else None),
+        *(page.id, writing.title, writing.lines, writing.priority, author if author in transaction.roles else None),
         *(filing.approved_by, filing.approved_at, filing.patient, filing.encounter),
         is_amendment=page.key.startswith(AMENDS),
     )

@@ -133,11 +133,14 @@ def upgrade() -> None:
         "runs",
         *map(_text, ("id", "role", "record", "cause", "queue")),
         _required("rank", sa.Integer()),
-        *map(_text, ("created_at", "state")),
+        _text("created_at"),
+        sa.Column("gathers", sa.String(), nullable=True),
+        _text("state"),
         _required("lease", sa.Integer()),
         _required("failures", sa.Integer()),
         *map(_text, ("due_at", "problem")),
         sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("gathers"),
     )
     op.create_index("runs_by_urgency", "runs", ["state", "queue", "rank", "id"])
     op.create_table(

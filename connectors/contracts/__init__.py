@@ -6,19 +6,26 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from connectors.contracts.wearables import UNITS, DailyFigures, Metric, Reading, Symptom, WearableConnector
 from fhir_mapping.pages.model import Citation, Line, Page, heading, paragraph
 
 __all__ = [
+    "UNITS",
     "Citation",
+    "DailyFigures",
     "Demographics",
     "LabArrival",
     "LabConnector",
     "LabResult",
     "Line",
     "MedicationOrder",
+    "Metric",
     "Page",
     "PharmacyConnector",
     "Quantity",
+    "Reading",
+    "Symptom",
+    "WearableConnector",
     "heading",
     "paragraph",
 ]
