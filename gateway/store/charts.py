@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, false, func, literal_column, true
+from sqlalchemy import ColumnElement, Executable, bindparam, false, func, literal_column, true
 from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, select
 
@@ -12,7 +12,6 @@ from fhir_mapping.pages.model import Citation
 from fhir_mapping.pages.values import Resolve
 from fhir_mapping.placement import SERIES_DOCUMENTS
 from gateway.access.policy import Principal
-from gateway.access.roles import ROLES
 from gateway.store.referents import Referents
 from gateway.store.repeats import without_copies, without_echoes
 from gateway.store.tables import AuthoredPage, Document, Record, Version
@@ -41,6 +40,7 @@ class ChartReader:
         self.records = session.exec(select(Record).where(Record.chart == chart).order_by(col(Record.id))).all()
         self.referents = Referents(session, self._is_in_view)
         self._record_ids = [record.id for record in self.records]
+        self._sections: dict[str, list[Group]] = {}
 
     @property
     def name(self) -> str:
@@ -52,7 +52,10 @@ class ChartReader:
         return dict(self.session.exec(counters.group_by(Document.name)).all())
 
     def sections(self, document: str) -> list[Group]:
-        return self._sections.get(document, [])
+        if document not in self._sections:
+            rows = self.session.connection().execute(self._by_section, {"document": document})
+            self._sections[document] = sorted(map(Group._make, rows))
+        return self._sections[document]
 
     def groups(self, key: Any, *conditions: Any) -> list[Group]:
         query = select_columns(key, *_EXTENT).where(*self._shown, *conditions).group_by(key)
@@ -108,13 +111,9 @@ class ChartReader:
         return version.current and version.record in self._record_ids and self.principal.may("read", version.document)
 
     @cached_property
-    def _sections(self) -> dict[str, list[Group]]:
-        keys = col(Version.document), col(Version.section)
-        found: dict[str, list[Group]] = {}
-        query = select_columns(*keys, *_EXTENT).where(*self._shown).group_by(*keys)
-        for row in sorted(self.session.connection().execute(query)):
-            found.setdefault(row.document, []).append(Group._make(row[1:]))
-        return found
+    def _by_section(self) -> Executable:
+        query = select_columns(col(Version.section), *_EXTENT).where(*self._shown)
+        return query.where(col(Version.document) == bindparam("document")).group_by(Version.section)
 
     @cached_property
     def _shown(self) -> tuple[ColumnElement[bool], ...]:
@@ -130,7 +129,7 @@ class ChartReader:
         return col(Version.record).in_(self._record_ids), self._readable(Version.document)
 
     def _readable(self, document: str) -> ColumnElement[bool]:
-        granted = ROLES[self.principal.role].may.get("read", frozenset())
+        granted = self.principal.grants.may.get("read", frozenset())
         return true() if "*" in granted else col(document).in_(granted)
 
 
