@@ -39,6 +39,10 @@ def serving(store: Store, http_port: int, mllp_port: int) -> Iterator[Gateway]:
             _start_agents(stack, store)
         for chore in (raise_overdue, file_what_is_due, Store.seal):
             stack.enter_context(_repeating(chore.__name__, partial(chore, store), every_seconds=1))
+        if store.settings.model and store.settings.model.describe_pages:
+            from gateway.memory.descriptions import Describer
+
+            stack.enter_context(_repeating("describe_notes", Describer(store, store.settings.model).describe_notes, 30))
         mllp_port = stack.enter_context(mllp_listener(store, mllp_port))
         # Last, because its health check promises that messages are taken.
         http_port = stack.enter_context(serve_in_background(create_app(store), port=http_port))

@@ -33,6 +33,8 @@ def patient_lines(patients: Sequence[HeldPatient]) -> list[Line]:
     for patient, citation, resolve in patients:
         for title, text in _statements(patient, resolve):
             stated.setdefault(title, {}).setdefault(text, []).append(citation)
+    if patients and DIED not in stated:
+        stated["Vital status"] = {"no death is recorded": [citation for _, citation, _ in patients]}
     return [
         Line(f"{title}: {text}", tuple(cites), fact=Fact(title, measures=(Measure("", text),)))
         for title, texts in stated.items()

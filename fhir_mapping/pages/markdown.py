@@ -8,7 +8,7 @@ from fhir_mapping.wording import one_line
 
 _PREFIXES = {"item": "- ", "heading": "## ", "text": "", "quote": "> ", "columns": "", "row": "- "}
 # Only what would start a block, a link, a citation, a cell or a tag, so that `<0.01` and `mm[Hg]` stay as they are.
-_MARKUP = re.compile(r"^[#>~]|^[-+*=_](?![\w.])|(?<=\])[(:]|<(?=[A-Za-z/!?])|[`|]|\\(?=[^\w\s])")
+_MARKUP = re.compile(r"^[#>~[]|^[-+*=_](?![\w.])|(?<=\])\(|<(?=[A-Za-z/!?])|[`|]|\\(?=[^\w\s])")
 _NESTED_LIST = re.compile(r"^(\d+)([.)] )")
 _ADJOINING = {("item", "item"), ("quote", "quote"), ("columns", "row"), ("row", "row")}
 
@@ -32,7 +32,8 @@ def entry_markdown(entry: Entry) -> str:
 
 
 def as_text(text: str) -> str:
-    return _NESTED_LIST.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", one_line(text)))
+    escaped = _MARKUP.sub(lambda markup: "\\" + markup[0], one_line(text))
+    return _NESTED_LIST.sub(lambda marker: f"{marker[1]}\\{marker[2]}", escaped)
 
 
 def _page_body(page: Page) -> list[str]:

@@ -1,5 +1,6 @@
 """A model's few words on each note, for the manifests. Nothing depends on them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
@@ -37,17 +38,21 @@ class Describer:
     def __init__(self, store: Store, settings: ModelSettings) -> None:
         self._store = store
         self._settings = settings
-        self._finished: set[tuple[str, int]] = set()
+        self._finished: dict[str, int] = {}
+        self._attempts = Counter[str]()
 
     def describe_notes(self) -> None:
         query = select(Record.chart, Document.record, Document.version).where(Record.id == Document.record)
         with self._store.database.snapshot() as session:
             counters = session.exec(query.where(Document.name == "notes")).all()
         with closing(ModelClient(self._settings)) as client:
-            for chart, record, version in counters:
-                while (record, version) not in self._finished and self._describe_some(client, chart, record):
-                    pass
-                self._finished.add((record, version))
+            # A chart on which the model fails goes to the back, so that it holds up no other.
+            for chart, record, version in sorted(counters, key=lambda counter: self._attempts[counter[1]]):
+                if self._finished.get(record) != version:
+                    self._attempts[record] += 1
+                    while self._describe_some(client, chart, record):
+                        pass
+                    self._finished[record], self._attempts[record] = version, 0
 
     def _describe_some(self, client: ModelClient, chart_id: str, record: str) -> bool:
         """One step holds one patient's notes only, so a description cannot land in another's chart."""

@@ -29,6 +29,8 @@ RECORD_DOCUMENTS = {
     "allergies": Naming("Allergies", "allergy"),
     "labs": Naming("Laboratory results", "result"),
     "vitals": Naming("Vital signs", "reading"),
+    "wearables": Naming("Wearables and home devices", "day"),
+    "reported": Naming("Symptoms reported by the patient", "symptom"),
     "encounters": Naming("Encounters", "encounter"),
     "notes": Naming("Clinical notes", "note"),
     "reports": Naming("Reports and imaging", "entry"),

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from datetime import date
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
-from msgspec import defstruct
+from msgspec import Meta, defstruct
 
 from connectors.model.client import ModelClient
 from connectors.model.settings import ModelSettings
@@ -61,7 +61,7 @@ class _Guide:
             each.name: each for each in manifest.entries if not each.name.startswith((RETRACTED, EARLIER_VERSIONS))
         }
         shown = "\n".join(map(entry_markdown, entries.values()))
-        for name in self._among(_CHOOSE, shown, "open", list(entries))[:_BRANCHES]:
+        for name in self._among(_CHOOSE, shown, "open", list(entries), _BRANCHES):
             if self._has_steps():
                 yield entries[name]
 
@@ -70,15 +70,15 @@ class _Guide:
         shown = "\n".join(f"{number}. {as_text(line.text)}" for number, line in citable.items())
         return [
             citable[number]
-            for number in self._among(_SELECT, f"{as_text(page.title)}\n{shown}", "lines", list(citable))
+            for number in self._among(_SELECT, f"{as_text(page.title)}\n{shown}", "lines", list(citable), len(citable))
         ]
 
-    def _among(self, instructions: str, shown: str, field: str, options: Sequence[Any]) -> list[Any]:
-        """The schema admits nothing but what was offered."""
+    def _among(self, instructions: str, shown: str, field: str, options: Sequence[Any], most: int) -> list[Any]:
+        """The schema admits nothing but what was offered. Without a length, small models repeat themselves."""
         if not (options and self._has_steps()):
             return []
         option: Any = Literal[tuple(options)]
-        schema = defstruct("Choice", [(field, list[option])])
+        schema = defstruct("Choice", [(field, Annotated[list[option], Meta(max_length=min(most, len(options)))])])
         return list(dict.fromkeys(getattr(self._step(instructions, shown, schema), field)))
 
     def _has_steps(self) -> bool:

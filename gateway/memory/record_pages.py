@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from sqlmodel import col
 
 from fhir_mapping.pages.model import Line
-from fhir_mapping.placement import NOT_PULLED, RETRACTED, SERIES_DOCUMENTS
+from fhir_mapping.placement import NOT_PULLED, REPORTED, RETRACTED, SERIES_DOCUMENTS, WEARABLES
 from fhir_mapping.wording import clip, counted
 from gateway.memory.dated_pages import encounter_years, note_years, notes_text
 from gateway.memory.demographic_pages import death_text, gaps_sheet, patient_sheet
@@ -17,6 +17,7 @@ from gateway.memory.listings import Listing, with_texts
 from gateway.memory.nodes import Folder, Node, Sheet
 from gateway.memory.section_pages import SectionView
 from gateway.memory.series_pages import abnormal_lines, series_nodes, warning_text
+from gateway.memory.wearable_pages import symptom_nodes, wearables_folder
 from gateway.store.charts import ChartReader, Group
 from gateway.store.tables import Version
 
@@ -25,6 +26,9 @@ _NAMES_CHARACTERS = 120
 
 
 def record_folder(chart: ChartReader, document: str) -> Folder:
+    if document == WEARABLES:
+        return wearables_folder(chart)
+
     def members() -> list[Node]:
         return [*_standing_nodes(chart, document), *_retracted(chart, document), *_earlier(chart, document)]
 
@@ -53,7 +57,7 @@ def _contents(document: str, sections: list[Group]) -> str:
         return notes_text(sections)
     if document in SERIES_DOCUMENTS:
         return f"{counted(len(sections), 'kind')}, {extent_text(whole, document)}"
-    if not sections or document in (*_ONE_SECTION, "billing", "demographics"):
+    if not sections or document in (*_ONE_SECTION, "billing", "demographics", REPORTED):
         return extent_text(whole, document)
     counts = [f"{section.name.replace('-', ' ')} {section.size:,}" for section in sections]
     return "; ".join(filter(None, [", ".join(counts), span_of(whole.first, whole.last)]))
@@ -65,6 +69,8 @@ def _standing_nodes(chart: ChartReader, document: str) -> list[Node]:
         return series_nodes(chart, document)
     if document == "notes":
         return note_years(chart)
+    if document == REPORTED:
+        return symptom_nodes(chart)
     if document in _ONE_SECTION:
         return [node for section in sections for node in SectionView(chart, document, section).by_name()]
     nodes = [_section_node(chart, document, section) for section in sections]

@@ -41,15 +41,17 @@ def without_echoes(session: Session, records: Sequence[Record], documents: Seque
     hidden = defaultdict(list)
     for _, simultaneous in groupby(_simultaneous_results(session, records, documents), lambda version: version.at):
         for echo in _echoes(list(simultaneous)):
-            hidden[echo.record, echo.document].append(echo.id)
+            hidden[echo.record, echo.document].append(echo)
     return [
         or_(
+            # The index settles these three, and spares most rows a visit for their id.
             col(Version.record) != record,
             col(Version.document) != document,
+            ~col(Version.at).between(echoes[0].at, echoes[-1].at),
             # As literals, since a long record has more of these than a statement may have parameters.
-            col(Version.id).not_in(bindparam(None, ids, expanding=True, literal_execute=True)),
+            col(Version.id).not_in(bindparam(None, [echo.id for echo in echoes], expanding=True, literal_execute=True)),
         )
-        for (record, document), ids in hidden.items()
+        for (record, document), echoes in hidden.items()
     ]
 
 

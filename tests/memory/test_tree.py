@@ -43,10 +43,10 @@ def test_long_lists_and_long_texts_split_and_lose_nothing(store):
     note = {"resourceType": "DocumentReference", "id": "n", "subject": {"reference": "Patient/ada"}}
     series = [potassium(f"k{number}") for number in range(1300)]
     tests = [potassium(f"t{number}", code={"text": f"Test {number} " + "`<b" * 90}) for number in range(30)]
-    others = [patient(f"p{number}", f"n{number}") for number in range(30)]
+    others = [patient(f"p{number}", f"n{number}") for number in range(45)]
     load(store, patient(), note | {"content": [{"attachment": attachment}]}, *series, *tests, *others)
     lines = [line for node in crawl(store, "/manifest.md") if isinstance(node, Page) for line in node.lines]
-    assert len({citation.id for line in lines for citation in line.cites}) == 1 + 1 + 1300 + 30 + 30
+    assert len({citation.id for line in lines for citation in line.cites}) == 1 + 1 + 1300 + 30 + 45
     assert " ".join(line.text for line in lines if line.style == "quote").split() == words
 
 

@@ -3,10 +3,15 @@
 from collections.abc import Collection
 from datetime import date
 
+from gateway.memory.questions.catalogue import Catalogue
 from gateway.memory.questions.clauses import clauses_of
 from gateway.memory.questions.finding import Finder, Finding
-from gateway.memory.questions.subjects import ANYWHERE, LITERAL, Subject, subjects_of
-from gateway.memory.questions.tokens import Tokeniser
+from gateway.memory.questions.locating import is_named_in_full
+from gateway.memory.questions.sharing import subjects_of
+from gateway.memory.questions.shelves import ANYWHERE
+from gateway.memory.questions.subjects import Subject
+from gateway.memory.questions.tokens import Token, Tokeniser
+from gateway.memory.questions.vocabulary import QUOTED, word_list
 from gateway.memory.traversal import Reading
 
 
@@ -14,22 +19,44 @@ def findings_for(reading: Reading, question: str, today: date, own_name: Collect
     """The question is read again as names come into view, since it may be quoting one of them."""
     finder = Finder(reading)
 
-    def understood() -> list[Subject]:
-        return subjects_of(clauses_of(Tokeniser(today, finder.catalogue.quotable(), own_name).tokens(question)))
+    def understood() -> tuple[list[Token], list[Subject]]:
+        tokens = list(Tokeniser(today, finder.catalogue.quotable(), own_name).tokens(question))
+        return tokens, subjects_of(clauses_of(tokens))
 
-    subjects = understood()
-    likely = [subject.pools[0] for subject in subjects if subject.terms and subject.document != "notes"]
-    for pool in likely:
-        finder.catalogue.labels(pool)
-    subjects = understood() if likely else subjects
+    for subject in understood()[1]:
+        if subject.terms and subject.document != "notes":
+            finder.catalogue.labels(subject.pools[0])
+    tokens, subjects = understood()
     for pool in ANYWHERE:
-        if not any(_may_be_quoting(finder, subject) for subject in subjects):
+        if not _may_be_quoting(finder.catalogue, tokens, subjects):
             break
         finder.catalogue.labels(pool)
-        subjects = understood()
-    return [finder.find(subject) for subject in subjects]
+        tokens, subjects = understood()
+    return _without_asides([finder.find(subject) for subject in subjects])
 
 
-def _may_be_quoting(finder: Finder, subject: Subject) -> bool:
-    has_own_words = any(term.table in (LITERAL, "qualifiers") for term in subject.terms)
-    return has_own_words and subject.document != "notes" and not finder.is_named_in_full(subject)
+def _may_be_quoting(catalogue: Catalogue, tokens: list[Token], subjects: list[Subject]) -> bool:
+    """Whether some of the question is still unexplained, or explained only as several things run together."""
+    explained = {term.title for subject in subjects if is_named_in_full(subject, catalogue) for term in subject.terms}
+    has_unknown = any(
+        token.kind == "unknown" and token.text.isalpha() and token.text not in explained for token in tokens
+    )
+    return has_unknown or not subjects or any(_is_compound(catalogue, subject) for subject in subjects)
+
+
+def _is_compound(catalogue: Catalogue, subject: Subject) -> bool:
+    named = [token for token in subject.clause.things if not any(sense.title == "blood" for sense in token.senses)]
+    kinds = [place for place in subject.clause.places if place.title in ("tests", "screening", "admissions")]
+    if any(term.table == QUOTED for term in subject.terms):
+        return False
+    if subject.is_guess or not named:
+        return len(kinds) > 1 or any(term.table == "qualifiers" for term in subject.terms)
+    is_one_phrase = len(named) + len(kinds) == 1
+    return not is_one_phrase or (len(named[0].typed) > 1 and not is_named_in_full(subject, catalogue))
+
+
+def _without_asides(findings: list[Finding]) -> list[Finding]:
+    """An aside such as "I am prepping for rounds" needs no reply beside a question that has one."""
+    asides = [each for each in findings if each.subject.is_guess and not each.items]
+    asides = [each for each in asides if each.subject.clause.typed[0] in word_list("setting_the_scene")]
+    return [each for each in findings if each not in asides] or findings

@@ -8,8 +8,8 @@ from fhir_mapping.placement import NOT_PULLED, RETRACTED
 from gateway.memory.dated_pages import BY_YEAR
 from gateway.memory.documents import EARLIER_VERSIONS
 from gateway.memory.questions.matching import Label
-from gateway.memory.questions.subjects import QUOTED, Pool
-from gateway.memory.questions.vocabulary import Concept
+from gateway.memory.questions.shelves import Pool
+from gateway.memory.questions.vocabulary import QUOTED, Concept
 from gateway.memory.questions.words import Phrase, phrase_of
 from gateway.memory.traversal import Reading
 

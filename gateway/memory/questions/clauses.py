@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 from gateway.memory.questions.periods import Period
 from gateway.memory.questions.tokens import Limit, Token
@@ -11,12 +12,12 @@ from gateway.memory.questions.words import stem
 
 _COUNTED = ("latest", "first", "highest", "lowest", "past")
 _OF_AN_EVENT = ("latest", "first", "ended", "past")
-_NEW_QUESTION = {"what", "whats", "which", "how", "why", "list", "show", "give", "tell"}
+_NEW_QUESTION = word_list("listing") | {"how", "why"}
 _NOT_A_NOUN = re.compile(r".{3,}(ly|ed|ing|est|ful|ish)$")
 _MEDICAL_ENDING = re.compile(r"(itis|osis|emia|oma|pathy|ectomy|scopy|gram|graphy|plasty|algia|uria|ase|mab|cin)$")
 
 
-@dataclass
+@dataclass(eq=False)
 class Clause:
     sentence: int = 0
     things: list[Token] = field(default_factory=list)
@@ -26,6 +27,8 @@ class Clause:
     count: int = 1
     periods: list[Period] = field(default_factory=list)
     anchors: list[tuple[str, "Clause"]] = field(default_factory=list)
+    reach: timedelta | None = None
+    """How far from its anchor, as in "the six months after"."""
     limits: list[Limit] = field(default_factory=list)
     excluded: list[Token] = field(default_factory=list)
     typed: list[str] = field(default_factory=list)
@@ -34,6 +37,14 @@ class Clause:
     def has_subject(self) -> bool:
         return bool(self.things) or any(place.table == "shelves" for place in self.places)
 
+    @property
+    def is_dated(self) -> bool:
+        return bool(self.periods or self.anchors)
+
+    def says(self, words: str) -> bool:
+        """Whether any of these words was typed."""
+        return not set(words.split()).isdisjoint(self.typed)
+
     def absorb(self, other: "Clause") -> None:
         """Take over what a clause without a subject said."""
         self.places += other.places
@@ -41,6 +52,7 @@ class Clause:
         self.count = max(self.count, other.count)
         self.periods += other.periods
         self.anchors += other.anchors
+        self.reach = self.reach or other.reach
         self.limits += other.limits
         self.excluded += other.excluded
         self.typed += other.typed
@@ -50,12 +62,21 @@ def clauses_of(tokens: Iterable[Token]) -> list[Clause]:
     found = [_with_anchors(sentence, some) for sentence, some in _split(list(tokens))]
     # "What is she taking, and what was her A1c?" has two subjects; "What was her A1c, and when was it measured?" one.
     subjects = [clause for clause in found if clause.has_subject or _is_a_list_by_hint(clause)]
+    subjects = [clause for clause in subjects if not _sets_the_scene(clause, subjects)]
+    found = [clause for clause in found if not clause.has_subject or clause in subjects]
     if not subjects:
         subjects = [next((clause for clause in found if clause.places), found[0])] if found else []
     for index, clause in enumerate(found):
-        if not any(clause is each for each in subjects):
+        if clause not in subjects:
             _nearest(found, index, subjects).absorb(clause)
     return subjects
+
+
+def _sets_the_scene(clause: Clause, subjects: list[Clause]) -> bool:
+    """As "She has diabetes" does before "What was her last A1c?"."""
+    later = [other for other in subjects if other.sentence > clause.sentence and other.typed[0] in word_list("asking")]
+    is_statement = clause.typed[0] in word_list("setting_the_scene") and not clause.intents
+    return is_statement and any(other.things and "it" not in other.typed for other in later)
 
 
 def _is_a_list_by_hint(clause: Clause) -> bool:
@@ -65,9 +86,7 @@ def _is_a_list_by_hint(clause: Clause) -> bool:
 
 def _nearest(found: list[Clause], index: int, subjects: list[Clause]) -> Clause:
     """In "the first and latest A1c" the subject follows; in "A1c, first and latest" it went before."""
-    before, after = (
-        [c for c in side if any(c is each for each in subjects)] for side in (found[:index], found[index:])
-    )
+    before, after = ([c for c in side if c in subjects] for side in (found[:index], found[index:]))
     if after and (not before or after[0].sentence == found[index].sentence != before[-1].sentence):
         return after[0]
     is_leading = after and after[0].sentence == found[index].sentence and not found[index].periods
@@ -97,7 +116,7 @@ def _with_anchors(sentence: int, tokens: list[Token]) -> Clause:
         else:
             rest.append(token)
     clause = _clause(sentence, rest)
-    clause.anchors = anchors
+    clause.anchors, clause.typed = anchors, clause.typed or [""]
     return clause
 
 
@@ -137,6 +156,8 @@ def _clause(sentence: int, tokens: list[Token]) -> Clause:
             clause.places += token.senses
         elif isinstance(token.value, Period):
             clause.periods.append(token.value)
+        elif isinstance(token.value, timedelta):
+            clause.reach = token.value
         elif token.value:
             clause.limits.append(token.value)
         elif _is_count(tokens, index):
@@ -147,12 +168,11 @@ def _clause(sentence: int, tokens: list[Token]) -> Clause:
 
 
 def _is_count(tokens: list[Token], index: int) -> bool:
-    beside = [
-        *tokens[max(index - 1, 0) : index],
-        *[each for each in tokens[index + 1 : index + 3] if each.text != "to"][:1],
-    ]
+    """As in "the last 3" and "the 3 highest", but not in "stage 3 first diagnosed"."""
+    before, after = tokens[:index][-1:], [each for each in tokens[index + 1 :] if each.text != "to"][:1]
     is_number = tokens[index].text.isdecimal() and 0 < int(tokens[index].text) < 1000
-    return is_number and any(each.kind == "intents" and each.name in _COUNTED for each in beside)
+    is_part_of_name = any(each.kind in ("thing", "unknown") for each in before)
+    return is_number and not is_part_of_name and any(e.kind == "intents" and e.name in _COUNTED for e in before + after)
 
 
 def _narrows(tokens: list[Token], index: int) -> bool:
@@ -160,16 +180,21 @@ def _narrows(tokens: list[Token], index: int) -> bool:
     word = tokens[index].text
     if stem(word) in medical_stems() or _MEDICAL_ENDING.search(word):
         return True
-    is_alone = not any(token.kind == "thing" for token in tokens)
+    has_thing = any(token.kind == "thing" for token in tokens)
+    shelves = [place for token in tokens for place in token.senses if place.table == "shelves"]
     if _NOT_A_NOUN.match(word):
-        return is_alone and not any(place.table == "shelves" for token in tokens for place in token.senses)
-    return (
-        is_alone
-        or _touches_thing(tokens[index + 1 :], ())
-        or _touches_thing(tokens[:index][::-1], word_list("linking"))
-    )
+        return not (has_thing or shelves)
+    # "Is narcolepsy among her problems?" is about the word; "what problems plague her?" is not.
+    asks_for_list = shelves and (tokens[0].typed[0] in word_list("listing") or _is_visit(shelves))
+    if not (has_thing or asks_for_list):
+        return True
+    kind = "thing" if has_thing else "place"
+    before, after = tokens[:index][::-1], tokens[index + 1 :]
+    is_modifier = next((each.kind == kind for each in after if each.kind != "unknown"), False)
+    return is_modifier or _is_complement(before, kind)
 
 
-def _touches_thing(tokens: list[Token], links: Iterable[str]) -> bool:
-    passed = {*links, *(word_list("determiners") if links else ())}
-    return next((each.kind == "thing" for each in tokens if each.kind != "unknown" and each.text not in passed), False)
+def _is_complement(before: list[Token], kind: str) -> bool:
+    """As "pancreas" is in "cancer of the pancreas". `before` runs backwards from the word."""
+    passed = word_list("linking") | word_list("determiners")
+    return next((each.kind == kind for each in before if each.kind != "unknown" and each.text not in passed), False)

@@ -6,15 +6,13 @@ from typing import NamedTuple
 
 from fhir_mapping.placement import SERIES_DOCUMENTS
 from fhir_mapping.wording import one_line
-from gateway.memory.questions.subjects import LITERAL, QUOTED
-from gateway.memory.questions.vocabulary import Concept, listed
+from gateway.memory.questions.vocabulary import LITERAL, QUOTED, Concept, listed
 from gateway.memory.questions.words import Phrase, phrase_of, root
 
 _SPECIMENS = frozenset(phrase_of("urine urinary stool feces fecal csf fluid sputum saliva"))
+_DOSE_FORMS = frozenset(phrase_of("mg ml hr oral tablet capsule injection injectable solution ophthalmic inhalation"))
 _OF_BLOOD = frozenset(phrase_of("in of or blood serum plasma"))
-_SMALL_WORDS = frozenset(
-    phrase_of("a an and by for in of on or the to using with mg ml oral tablet injection solution")
-)
+_SMALL_WORDS = frozenset(phrase_of("a an and by for in of on or the to using with"))
 # A name with one of these is about something short of the thing itself, and fits only if the question says so too.
 _SHORT_OF_IT = [
     phrase_of(each) for each in listed("family history, referral, awaiting, pretransplant, counseling, at risk")
@@ -51,7 +49,7 @@ def coverage(terms: Sequence[Concept], label: Label) -> float:
     """How much of a name the question gave."""
     if any(term.table != LITERAL for term in terms):
         return 1
-    own = {root(word) for word in _words(label.text) - _SMALL_WORDS - _OF_BLOOD if not word[0].isdigit()}
+    own = {root(word) for word in _words(label.text) - _SMALL_WORDS - _DOSE_FORMS - _OF_BLOOD if not word[0].isdigit()}
     return len(own & set(map(root, _said(terms)))) / len(own) if own else 1
 
 

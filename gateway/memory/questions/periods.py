@@ -4,6 +4,7 @@ import re
 from calendar import monthrange
 from collections.abc import Callable
 from datetime import date, timedelta
+from functools import partial
 from typing import NamedTuple
 
 from fhir_mapping.errors import ChartgateError
@@ -32,17 +33,22 @@ _MONTHS_IN = {"month": 1, "mo": 1, "quarter": 3, "year": 12, "yr": 12, "decade":
 _MONTH = rf"(?:{'|'.join(sorted(_MONTH_NUMBERS, key=len, reverse=True))})\b\.?"
 _YEAR = r"(?:19|20)\d\d(?![\d.]\d|\d| ?(?:mg|mcg|ml|unt|units?|iu|panel|revision)\b)"
 _DAY = r"\d\d?(?:st|nd|rd|th)?\b"
-_UNIT = r"(day|week|wk|month|mo|quarter|year|yr|decade)s?\b"
+_UNITS = "day|week|wk|month|mo|quarter|year|yr|decade"
+_UNIT = rf"({_UNITS})s?\b"
 _DATED = (
     rf"\d{{4}}[-/]\d\d?[-/]\d\d?(?:t[\d:.+z-]+)?|\d\d?[/.-]\d\d?[/.-]{_YEAR}|{_YEAR}[-/](?:0\d|1[0-2])\b|\d\d?/{_YEAR}"
     rf"|(?:{_DAY}(?: of)?[ -]{_MONTH}|{_MONTH}(?: the)? {_DAY}|{_MONTH}),?(?: of)?[ -](?:{_YEAR}|(?:last|this) year)"
-    rf"|(?:{'|'.join(_MONTHS_OF_PART)})(?: of)? {_YEAR}|{_YEAR}s?|\d+ {_UNIT} (?:ago|back)"
+    rf"|(?:{'|'.join(_MONTHS_OF_PART)})(?: of)? {_YEAR}|{_YEAR}s?|\d+ (?:{_UNITS})s? (?:ago|back)"
     rf"|(?:last|this|previous) (?:year|month|week|{_MONTH})|today|yesterday"
 )
-# "May" and "march" are dates only after a word that says so.
-_UNDATED = rf"{_DAY}(?: of)? {_MONTH}|{_MONTH}(?: {_DAY})?"
+# "May" and "march" are dates only after a word that says so, and "by OCT" is a scan of the retina.
+_UNDATED = rf"{_DAY}(?: of)? {_MONTH}|{_MONTH} {_DAY}|(?!oct\b){_MONTH}"
 _LEAD = r"(?:(?:the )?(?:calendar )?(?:year |month of |start of |beginning of |end of |early |late |mid[ -]))?(?:the )?"
 _DATE = rf"\b{_LEAD}({_DATED}|{_UNDATED})(?!\w)"
+_TO = "to|through|thru|until|till|-"
+_ONWARDS = r"on(?=\W*$|,| and)|onwards?|forward|(?:or|and) (?:later|after\W*$)"
+_SINCE = "since|starting(?: in| from)?|beginning(?: in)?|[oi]n or after|no earlier than"
+_UNTIL = "until|till|up (?:to|through|until)(?: and including)?|through|by|[oi]n or before|no later than"
 
 
 class Period(NamedTuple):
@@ -76,41 +82,37 @@ class Calendar:
 
     def replace_periods(self, text: str, mark: Callable[[Period], str]) -> str:
         """Put what `mark` gives in the place of each period in a lower-case text."""
-        for pattern, read in self._readings():
-            text = re.sub(pattern, lambda found: mark(_checked(read, found)), text)  # noqa: B023
+
+        def marked(read: Callable[..., Period], found: re.Match[str]) -> str:
+            try:
+                return mark(read(*found.groups()))
+            except (ValueError, OverflowError):
+                raise ChartgateError(found[0], "there is no such date", "write it like 2019-03-02") from None
+
+        for pattern, read in self._readings().items():
+            text = re.sub(pattern, partial(marked, read), text)
         return text
 
-    def _readings(self) -> list[tuple[str, Callable[..., Period]]]:
+    def _readings(self) -> dict[str, Callable[..., Period]]:
+        """The more particular wordings come first."""
         day, span = timedelta(days=1), self._span
-        return [
-            (
-                rf"\b(?:between|from) {_DATE} ?(?:and|to|through|thru|until|till|-) ?(?:{_DATE}|now|the present)",
-                self._range,
-            ),
-            (rf"\b({_YEAR})() ?(?:-|to|through) ?({_YEAR})()\b", self._range),
-            (rf"\b(?:last|past|previous|preceding|prior|recent|within|over) (\d+)[ -]{_UNIT}", self._rolling),
-            (rf"\b(?:(?:in|over|during|within|for|from) the (?:last|previous)|past) (){_UNIT}", self._rolling),
-            (r"\b(?:year to date|ytd)\b", lambda: Period(span("this year").first)),
-            (
-                rf"(?:\bfrom |\bin )?{_DATE} (?:on(?=\W*$|,| and)|onwards?|forward|(?:or|and) later)",
-                lambda d, _: Period(span(d).first),
-            ),
-            (
-                rf"\b(?:since|starting(?: in| from)?|beginning(?: in)?|on or after) {_DATE}",
-                lambda d, _: Period(span(d).first),
-            ),
-            (
-                rf"\b(?:until|till|up to|through|by|as of|as at|on or before) {_DATE}",
-                lambda d, _: Period(last=span(d).last),
-            ),
-            (rf"{_DATE} (?:or|and) earlier", lambda d, _: Period(last=span(d).last)),
-            (rf"\b(?:after|later than|following|post)[ -]{_DATE}", lambda d, _: Period(span(d).last + day)),
-            (rf"\b(?:before|prior to|earlier than|pre)[ -]{_DATE}", lambda d, _: Period(last=span(d).first - day)),
-            (rf"\b(?:in|on|during|for|from|of|throughout|around) {_DATE}", lambda d, _: span(d)),
-            (rf"\b{_LEAD}({_DATED})(?!\w)", lambda d, _: span(d)),
-        ]
+        return {
+            rf"\b(?:between|from) {_DATE} ?(?:and|{_TO}) ?(?:{_DATE}|now|the present)": self._range,
+            rf"\b({_YEAR}) ?(?:{_TO}) ?({_YEAR})\b": self._range,
+            rf"\b(?:last|past|previous|preceding|prior|recent|within|over) (\d+)[ -]{_UNIT}": self._rolling,
+            rf"\b(?:(?:in|over|during|within|for|from) the (?:last|previous)|past) (){_UNIT}": self._rolling,
+            r"\b(?:year to date|ytd)\b": lambda: Period(span("this year").first),
+            rf"(?:\bfrom |\bin )?{_DATE} (?:{_ONWARDS})": lambda when: Period(span(when).first),
+            rf"\b(?:{_SINCE}) {_DATE}": lambda when: Period(span(when).first),
+            rf"\b(?:{_UNTIL}) {_DATE}": lambda when: Period(last=span(when).last),
+            rf"{_DATE} (?:or|and) (?:earlier|before\W*$)": lambda when: Period(last=span(when).last),
+            rf"\b(?:after|later than|following|post)[ -]{_DATE}": lambda when: Period(span(when).last + day),
+            rf"\b(?:before|prior to|earlier than|pre)[ -]{_DATE}": lambda when: Period(last=span(when).first - day),
+            rf"\b(?:in|on|during|for|from|of|throughout|around) {_DATE}": span,
+            rf"\b{_LEAD}({_DATED})(?!\w)": span,
+        }
 
-    def _range(self, start: str, _: str, end: str | None, __: str) -> Period:
+    def _range(self, start: str, end: str | None) -> Period:
         """The first date of "between March and June 2020" takes its year from the second."""
         if not end:
             return Period(self._span(start).first)
@@ -156,13 +158,6 @@ class Calendar:
         )
         year = year or self._today.year - is_still_to_come
         return _around(date(year, month, rest[0]), "day") if rest else _months(year, month, month)
-
-
-def _checked(read: Callable[..., Period], found: re.Match[str]) -> Period:
-    try:
-        return read(*found.groups())
-    except (ValueError, OverflowError):
-        raise ChartgateError(found[0], "there is no such date", "write it like 2019-03-02") from None
 
 
 def _months(year: int, first: int, last: int) -> Period:

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
-from fhir_mapping.pages.markdown import line_markdown
+from fhir_mapping.pages.markdown import as_text, line_markdown
 from fhir_mapping.pages.model import Line, Measure
 from fhir_mapping.pages.series import listed
 from fhir_mapping.placement import SERIES_DOCUMENTS
@@ -46,18 +46,26 @@ def _nothing(finding: Finding, scope: str) -> str:
     text = " ".join(
         filter(None, [f'The chart does not say: it lists nothing {kind}under "{finding.subject.title}"', *when])
     )
-    related = f"It does list: {'; '.join(finding.related)}." if finding.related else ""
+    related = as_text(f"It does list: {'; '.join(finding.related)}.") if finding.related else ""
     unjudged = "A result without a range has not been judged." if "abnormal" in clause.intents else ""
     return " ".join(filter(None, [f"{text}.", finding.caveat, unjudged, related]))
 
 
 def _lead(finding: Finding, scope: str) -> str:
     title, pick = finding.subject.title, finding.pick
-    title = title[:1].upper() + title[1:]
+    title = as_text(title[:1].upper() + title[1:])
+    if (
+        finding.subject.terms
+        and len(names := {item.fact.name for item in finding.items}) == 1
+        and not finding.subject.part
+    ):
+        title = as_text(names.pop())
     if finding.caveat:
         return f"{title}. {finding.caveat}"
     naming = (RECORD_DOCUMENTS | AUTHORED_DOCUMENTS).get(finding.items[0].document)
-    how_many = counted(len(finding.items), naming.noun if naming else "entry")
+    how_many = counted(
+        len(finding.items), naming.noun if naming and len({item.document for item in finding.items}) == 1 else "entry"
+    )
     which = (
         " and ".join(sorted(pick.choices)) + (f" {pick.count}" if pick.count > 1 else "") if pick.choices else how_many
     )
@@ -95,8 +103,10 @@ def _arithmetic(finding: Finding, today: date) -> Iterator[str]:
     if first.document in SERIES_DOCUMENTS and (not finding.pick.choices or finding.pick.choices == {"first", "latest"}):
         series = defaultdict(list)
         for item in finding.items:
-            if measure := measure_of(item, finding.part):
-                series[measure.name or item.fact.name, unit_key(measure.unit)].append((item, measure))
+            if measure := measure_of(item, finding.subject.part):
+                series[measure.name if finding.subject.part else item.fact.name, unit_key(measure.unit)].append(
+                    (item, measure)
+                )
         if finding.subject.terms:
             yield from (_course(name, points, finding) for (name, _), points in series.items() if len(points) > 1)
 
@@ -104,18 +114,24 @@ def _arithmetic(finding: Finding, today: date) -> Iterator[str]:
 def _course(name: str, points: Sequence[tuple[Item, Measure]], finding: Finding) -> str:
     ranked = sorted(points, key=lambda point: point[1].number or 0)
     first, last, lowest, highest = (
-        f"{m.text} ({i.fact.time[:10]})" for i, m in (points[0], points[-1], ranked[0], ranked[-1])
+        _point(i, m, finding.subject.part) for i, m in (points[0], points[-1], ranked[0], ranked[-1])
     )
     text = f"{name}: from {first} to {last}" + (f"; lowest {lowest}, highest {highest}" if len(points) > 2 else "")
     if "average" in finding.subject.clause.intents:
         text += f"; mean of {len(points)}: {fmean(each.number or 0 for _, each in points):.4g} {points[0][1].unit}"
-    return f"{text.rstrip()}."
+    return as_text(f"{text.rstrip()}.")
+
+
+def _point(item: Item, measure: Measure, part: str) -> str:
+    """Blood pressure with both numbers."""
+    value = item.line.cells[1] if item.line.cells and not part else measure.text
+    return f"{value} ({item.fact.time[:10]})"
 
 
 def _shown(finding: Finding) -> Iterator[str]:
     items = sorted(finding.items, key=lambda item: item.at, reverse=True)
     for index, item in enumerate(items[:_LINES_SHOWN]):
-        yield _markdown(_own_line(item, finding.part))
+        yield _markdown(_own_line(item, finding.subject.part))
         yield from map(_markdown, item.body if index < _TEXTS_SHOWN else ())
     if len(items) > _LINES_SHOWN:
         yield f"And {len(items) - _LINES_SHOWN:,} earlier, which are among the evidence."

@@ -1,23 +1,20 @@
 """Which of a subject's facts a question wants: the latest, the highest, those in force, or all."""
 
-import operator
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from fhir_mapping.pages.model import Measure
 from fhir_mapping.placement import SERIES_DOCUMENTS
 from gateway.memory.questions.searching import Item
 from gateway.memory.questions.subjects import Subject
-from gateway.memory.questions.tokens import Limit
 from gateway.memory.questions.vocabulary import word_list
 
 _ENDS = frozenset({"latest", "first"})
 _EXTREMES = frozenset({"highest", "lowest"})
 _WHOLE_SERIES = {"every", "trend", "compare", "count", "average", "abnormal", "past"}
 _CAN_END = ("problems", "medications", "allergies", "care", "alerts")
-_COMPARE = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 
 
 @dataclass(frozen=True)
@@ -26,26 +23,29 @@ class Pick:
     """Among latest, first, highest, lowest and reasons. With none, all are wanted."""
     count: int = 1
     standing: Literal["current", "ended", "any"] = "any"
+    sifts_values: bool = False
+    """Whether only results that are abnormal, or past the question's limit, count."""
 
     @property
     def end(self) -> Literal["latest", "first"] | None:
         return "latest" if self.choices == {"latest"} else "first" if self.choices == {"first"} else None
 
 
+LATEST = Pick(frozenset({"latest"}))
+
+
 def pick_for(subject: Subject, document: str) -> Pick:
-    intents, count = set(subject.clause.intents), subject.clause.count
-    if count > 1 and "past" in intents:
-        intents = intents - {"past"} | {"latest"}
+    clause = subject.clause
+    intents = _settled_intents(subject)
     if document in SERIES_DOCUMENTS:
-        return Pick(frozenset(_series_choices(subject, intents)), count)
-    ends = set() if _is_history(intents, count) else intents & _ENDS
-    if document == "medications" and "why" in intents and not ends and "current" not in intents:
+        return _sifting(subject, intents, _pick_of_series(subject, intents))
+    pick = Pick(frozenset(intents & _ENDS), clause.count)
+    if document == "medications" and "why" in intents and not intents & {*_ENDS, "current"}:
         return Pick(frozenset({"reasons"}))
     if document in _CAN_END:
-        return _pick_by_standing(subject, document, intents, Pick(frozenset(ends), count))
-    is_dated = subject.clause.periods or subject.clause.anchors
-    wants_one = document == "notes" and not (is_dated or subject.terms or intents & _WHOLE_SERIES)
-    return Pick(frozenset(ends or ({"latest"} if wants_one else ())), count)
+        return _pick_by_standing(subject, document, intents, pick)
+    wants_one = document == "notes" and not (clause.is_dated or subject.terms or intents & _WHOLE_SERIES)
+    return LATEST if wants_one and not pick.choices else pick
 
 
 def picked(items: Sequence[Item], pick: Pick, part: str = "") -> list[Item]:
@@ -58,7 +58,7 @@ def picked(items: Sequence[Item], pick: Pick, part: str = "") -> list[Item]:
     chosen += [item for end in pick.choices & _EXTREMES for item in _extreme(telling, end, pick.count, part)]
     if "reasons" in pick.choices:
         chosen += {(item.fact.name, item.fact.reason): item for item in items}.values()
-    return [item for item in items if item in set(chosen)] if len(chosen) > 1 else chosen
+    return list(filter(set(chosen).__contains__, items))
 
 
 def measure_of(item: Item, part: str = "") -> Measure | None:
@@ -67,57 +67,64 @@ def measure_of(item: Item, part: str = "") -> Measure | None:
     return next((measure for measure in numeric if part in measure.name.lower() or not measure.name), None)
 
 
-def is_within(item: Item, limit: Limit, part: str) -> bool:
-    """Of "above 140/90" either number will do."""
-    measures = item.fact.measures if len(limit.numbers) > 1 else [measure_of(item, part)]
-    pairs = zip(measures, limit.numbers, strict=False)
-    return any(each and each.number is not None and _COMPARE[limit.comparison](each.number, n) for each, n in pairs)
+def _settled_intents(subject: Subject) -> set[str]:
+    """Drops a "first" or "latest" that does not mean to leave the rest out."""
+    clause, intents = subject.clause, set(subject.clause.intents)
+    if clause.count > 1:
+        return intents - {"past"} | ({"latest"} if "past" in intents else set())
+    # "The latest A1c and how it has changed" needs them all; "how it changed from first to last" does not.
+    is_history = "count" in intents or ("every" if intents >= _ENDS else "trend") in intents
+    lists_beginnings = clause.periods and not subject.terms and not clause.says("first earliest oldest")
+    if is_history:
+        return intents - _ENDS - ({"current"} if subject.document in SERIES_DOCUMENTS else set())
+    return intents - {"first"} if lists_beginnings else intents
 
 
-def _is_history(intents: set[str], count: int) -> bool:
-    """ "The latest A1c and how it has changed" needs them all; "how it changed from first to last" does not."""
-    is_counted = "count" in intents and count == 1
-    return is_counted or ("trend" in intents and count == 1 and not intents >= _ENDS)
-
-
-def _series_choices(subject: Subject, intents: set[str]) -> set[str]:
+def _pick_of_series(subject: Subject, intents: set[str]) -> Pick:
     clause, is_low_bad = subject.clause, any(term.low_is_bad for term in subject.terms)
-    extremes = intents & _EXTREMES
-    extremes |= {"lowest" if is_low_bad == (word == "worst") else "highest" for word in intents & {"worst", "best"}}
-    ends = intents & _ENDS | ({"latest"} if "current" in intents else set())
-    if ends == {"latest"} and intents & {"compare", "past"} and clause.count == 1 and not extremes:
-        return set()
-    if extremes or (ends and not _is_history(intents, clause.count)):
-        return extremes | ends
-    is_many = subject.terms and not word_list("many").isdisjoint(clause.typed)
-    is_bounded = any(period.first.year > 1 for period in clause.periods) or clause.anchors or clause.limits
-    is_before = clause.periods and "was" not in clause.typed
-    return set() if intents & _WHOLE_SERIES or is_many or is_bounded or is_before else {"latest"}
+    worst, best = ("lowest", "highest") if is_low_bad else ("highest", "lowest")
+    meant = {"worst": worst, "best": best, "current": "latest"}
+    choices = frozenset(meant.get(intent, intent) for intent in intents) & (_ENDS | _EXTREMES)
+    is_many = bool(subject.terms) and not word_list("many").isdisjoint(clause.typed)
+    if clause.says("previous prior") and intents - {"compare", "latest", "current"} == {"past"} and not is_many:
+        return Pick(LATEST.choices, 2)
+    if choices and not (choices == {"latest"} and "compare" in intents and clause.count == 1):
+        return Pick(choices, clause.count)
+    return Pick() if intents & _WHOLE_SERIES or is_many or clause.is_dated or clause.limits else LATEST
+
+
+def _sifting(subject: Subject, intents: set[str], pick: Pick) -> Pick:
+    """To "is her A1c above 7?" the answer is the latest A1c, and not the latest that was."""
+    clause = subject.clause
+    asks_whether = clause.typed[0] in word_list("yes_or_no") and bool(subject.terms)
+    is_about_now = clause.typed[0] in ("is", "are") and not (
+        clause.is_dated or clause.says("any there") or "every" in intents
+    )
+    if not (clause.limits or "abnormal" in intents) or (asks_whether and pick.end):
+        return pick
+    return LATEST if asks_whether and is_about_now else replace(pick, sifts_values=True)
 
 
 def _pick_by_standing(subject: Subject, document: str, intents: set[str], pick: Pick) -> Pick:
-    clause, is_named = subject.clause, bool(subject.terms)
+    is_named = bool(subject.terms)
     if "ended" in intents and "current" not in intents:
-        is_one_course = is_named and document == "medications" and not pick.choices
-        return (
-            Pick(frozenset({"latest"}), standing="any")
-            if is_one_course
-            else Pick(pick.choices, pick.count, "any" if is_named else "ended")
-        )
+        if is_named and document == "medications":
+            return pick if pick.choices else LATEST
+        return pick if is_named else replace(pick, standing="ended")
     if "current" in intents and not intents & {"past", "ended", "first"}:
-        return Pick(pick.choices, pick.count, "current")
-    if "past" in intents and not is_named and not intents & {"every", "current"} and not clause.periods:
-        return Pick(pick.choices, pick.count, "ended")
-    is_looking_back = (
-        pick.choices or clause.periods or clause.anchors or intents & {"trend", "past", "ended"}
-    ) or not word_list("past_tense").isdisjoint(clause.typed)
-    # "All her medications" are those that she takes; "all that she ever took" and "medication history" are not.
-    is_whole = "every" in intents and (
-        is_named or not {"ever", "history", "hx", "lifetime", "pmh", "pmhx"}.isdisjoint(clause.typed)
-    )
-    is_counted = "count" in intents and is_named and "times" in clause.typed
+        return replace(pick, standing="current")
+    if "past" in intents and not (is_named or intents & {"every", "current"} or subject.clause.periods):
+        return replace(pick, standing="ended")
     lists_all = document == "allergies" or (is_named and document != "medications") or subject.title == "devices"
-    return pick if is_looking_back or is_whole or is_counted or lists_all else Pick(standing="current")
+    return pick if pick.choices or lists_all or _looks_back(subject, intents) else Pick(standing="current")
+
+
+def _looks_back(subject: Subject, intents: set[str]) -> bool:
+    """By "all her medications" are meant those that she takes, but not by "all that she ever took"."""
+    clause = subject.clause
+    is_whole = "every" in intents and (bool(subject.terms) or clause.says("ever history hx lifetime pmh pmhx timeline"))
+    is_in_the_past = not word_list("past_tense").isdisjoint(clause.typed) or clause.says("times")
+    return is_whole or is_in_the_past or clause.is_dated or bool(intents & {"trend", "past", "ended"})
 
 
 def _at_end(items: Sequence[Item], end: str, count: int) -> list[Item]:

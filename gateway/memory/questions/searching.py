@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import date
 from heapq import nlargest, nsmallest
 from typing import Literal
 
@@ -12,7 +11,7 @@ from fhir_mapping.times import sortable
 from gateway.memory.questions.catalogue import entries_towards
 from gateway.memory.questions.matching import key_of
 from gateway.memory.questions.periods import Period
-from gateway.memory.questions.subjects import Pool
+from gateway.memory.questions.shelves import Pool
 from gateway.memory.traversal import Reading
 
 
@@ -73,10 +72,6 @@ class Search:
         if self.end == "latest":
             return entry.last < nlargest(self.count, days)[-1]
         return entry.first > nsmallest(self.count, days)[-1]
-
-
-def day_of(time: str) -> date:
-    return date.fromisoformat((time + "-01-01")[:10])
 
 
 def _items(reading: Reading, pages: Iterator[Page]) -> Iterator[Item]:

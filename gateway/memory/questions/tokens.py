@@ -3,19 +3,19 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
+from functools import partial
 from typing import Literal, NamedTuple
 
 from fhir_mapping.wording import short_name
 from gateway.memory.questions.periods import Calendar, Period
 from gateway.memory.questions.vocabulary import Concept, meanings, medical_stems, roles, spellings, stems
-from gateway.memory.questions.words import Phrase, one_slip_away, stem, typed_words
+from gateway.memory.questions.words import NUMBERS, Phrase, one_slip_away, stem, typed_words
 
 Kind = Literal["thing", "place", "intents", "anchors", "joining", "stop", "period", "limit", "unknown", "filler"]
 
 _LONGEST_PHRASE = 7
 _SHORTEST_TYPO = 6
-_NUMBERS = "two three four five six seven eight nine ten eleven twelve"
 _REWRITES = {
     r"[\u2010-\u2015]": "-",
     r"\s+": " ",
@@ -30,9 +30,10 @@ _REWRITES = {
     r"(?<=type )(one|i)\b": "1",
     r"\bas of (today|now)\b|(?<=taking )today|(?<= on )today": "now",
     r"\b(the )?last time\b": "last",
-    **{rf"\b{word}\b": str(number) for number, word in enumerate(_NUMBERS.split(), 2)},
+    r"\bat what age\b|\bhow old (was|were) (he|she|i|they|the patient) when\b": "date of birth; when",
+    r"\bas (of|at)\b": "latest until",
+    **{rf"\b{word}\b": number for word, number in NUMBERS.items()},
     r"\beighteen\b": "18",
-    r"\bfifteen\b": "15",
     r"\btwenty\b": "20",
     r"\bthirty\b": "30",
     r"\bninety\b": "90",
@@ -46,10 +47,15 @@ _COMPARISONS = {
 _NUMBER_AND_UNIT = (
     r" ?(\d+(?:\.\d+)?)(?:/(\d+))?(?! times| years| months)(?: ?(%|[a-z]+/[a-z]+|mmhg|kg|lbs?|pounds|bpm|cm)(?!\w))?"
 )
+_DAYS_IN = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.5, "year": 365.25}
+_REACH = re.compile(
+    rf"\b(?:in|within|during|over|for) (?:the )?(?:first |last |a )?(\d{{1,3}} )?({'|'.join(_DAYS_IN)})s? "
+    r"(?=(?:before|after|following|prior to|preceding|leading up to) \D)"
+)
 
 
 class Limit(NamedTuple):
-    """ "Above 5.5", or with two numbers "above 140/90"."""
+    """As in "above 5.5", or with two numbers "above 140/90"."""
 
     comparison: str
     numbers: tuple[float, ...]
@@ -62,7 +68,7 @@ class Token:
     typed: tuple[str, ...]
     name: str = ""
     senses: tuple[Concept, ...] = ()
-    value: Period | Limit | None = None
+    value: Period | Limit | timedelta | None = None
 
     @property
     def text(self) -> str:
@@ -77,7 +83,7 @@ class Tokeniser:
         self._labels = labels
         self._ignored = ignored
         self._label_stems = {word for label in labels for word in label}
-        self._values: list[Period | Limit] = []
+        self._values: list[Period | Limit | timedelta] = []
 
     def tokens(self, question: str) -> Iterator[Token]:
         typed = [self._corrected(word) for word in typed_words(self._marked(question))]
@@ -91,20 +97,28 @@ class Tokeniser:
         text = short_name(question.replace("§", " ")).lower()
         for pattern, plain in _REWRITES.items():
             text = re.sub(pattern, plain, text)
+        text = _REACH.sub(lambda found: self._mark(timedelta(int(found[1] or 1) * _DAYS_IN[found[2]])), text)
         text = self._calendar.replace_periods(text, self._mark)
         for comparison, pattern in _COMPARISONS.items():
-            text = re.sub(f"(?:{pattern}){_NUMBER_AND_UNIT}", lambda m: self._mark(_limit(comparison, m)), text)  # noqa: B023
+            text = re.sub(f"(?:{pattern}){_NUMBER_AND_UNIT}", partial(self._mark_limit, comparison), text)
         return text
 
-    def _mark(self, value: Period | Limit) -> str:
+    def _mark_limit(self, comparison: str, found: re.Match[str]) -> str:
+        numbers = tuple(float(number) for number in found.groups()[:2] if number)
+        return self._mark(Limit(comparison, numbers, found[3] or ""))
+
+    def _mark(self, value: Period | Limit | timedelta) -> str:
         self._values.append(value)
         return f" §{len(self._values) - 1} "
 
     def _corrected(self, word: str) -> str:
-        """Only if just one known word is a slip away."""
+        """Only if the known words that are a slip away all mean the same."""
+        if len(word) == 3 and word.endswith("s") and (word[:2],) in meanings() and not self._is_known(word):
+            return word[:2]
         if len(word) < _SHORTEST_TYPO or not word.isalpha() or self._is_known(word):
             return word
-        near = {stem(each): each for each in one_slip_away(word) if each in spellings() or each in self._label_stems}
+        known = (each for each in one_slip_away(word) if each in spellings() or each in self._label_stems)
+        near = {meanings().get((stem(each),), [stem(each)])[0]: each for each in known}
         return next(iter(near.values())) if len(near) == 1 else word
 
     def _is_known(self, word: str) -> bool:
@@ -130,7 +144,7 @@ class Tokeniser:
     def _single(self, word: str, stemmed: str) -> Token:
         if word.startswith("§"):
             value = self._values[int(word[1:])]
-            return Token("period" if isinstance(value, Period) else "limit", (word,), value=value)
+            return Token("limit" if isinstance(value, Limit) else "period", (word,), value=value)
         if word in ",;?!.":
             return Token("joining" if word == "," else "stop", (word,))
         is_filler = (stemmed in stems("filler") and stemmed not in stems("clinical")) or stemmed in self._ignored
@@ -145,7 +159,3 @@ def _tabled(typed: list[str], stemmed: list[str]) -> Token | None:
         kinds: dict[str, Kind] = {"intents": "intents", "anchors": "anchors", "joining": "joining"}
         return Token(kinds.get(role[0], "filler"), tuple(typed), role[1])
     return None
-
-
-def _limit(comparison: str, found: re.Match[str]) -> Limit:
-    return Limit(comparison, tuple(float(number) for number in found.groups()[:2] if number), found[3] or "")

@@ -11,6 +11,9 @@ import msgspec
 from fhir_mapping.placement import SERIES_DOCUMENTS
 from gateway.memory.questions.words import Phrase, phrase_of, stem, typed_words
 
+LITERAL, QUOTED = "literal", "quoted"
+"""The tables of a word that no table knows, and of a chart's own name for something given word for word."""
+
 # A word with several meanings has the first of these, unless the question says otherwise.
 _FILES = ("shelves", "tests", "problems", "drugs", "procedures")
 
@@ -48,7 +51,7 @@ class Concept(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown_f
 
     @cached_property
     def names(self) -> tuple[Phrase, ...]:
-        own = [] if self.is_place or self.has else [self.title]
+        own = [] if self.is_place or (self.has and (self.is_test or self.table == "demographics")) else [self.title]
         return tuple(map(phrase_of, [*own, *listed(self.also)]))
 
     @cached_property
@@ -58,11 +61,15 @@ class Concept(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown_f
         asked = [self.title] if self.table != "hints" else []
         return tuple(map(phrase_of, [*asked, *listed(self.lay), *([] if is_broad else listed(self.also))]))
 
+    @property
+    def _leaves(self) -> tuple["Concept", ...]:
+        return (self, *self.members) if self.names else self.members
+
     @cached_property
     def members(self) -> tuple["Concept", ...]:
-        """What is not itself a group, however deep."""
+        """All that it covers, however deep."""
         direct = named(self.has, self.table)
-        return tuple(dict.fromkeys(leaf for member in direct for leaf in member.members or (member,)))
+        return tuple(dict.fromkeys(leaf for member in direct for leaf in member._leaves))
 
 
 def listed(text: str) -> list[str]:
@@ -109,15 +116,17 @@ def stems(name: str) -> frozenset[str]:
 
 @cache
 def meanings() -> dict[Phrase, list[Concept]]:
-    """A word that is an entry's own title comes before one that an entry merely covers."""
     found = defaultdict(list)
     for concept in CONCEPTS:
         for wording in dict.fromkeys(concept.wordings):
             found[wording].append(concept)
-    for wording, senses in found.items():
-        tables = [sense.table for sense in senses]
-        senses.sort(key=lambda sense: (tables.index(sense.table), phrase_of(sense.title) != wording))
-    return dict(found)
+    return {wording: _titled_first(wording, senses) for wording, senses in found.items()}
+
+
+def _titled_first(wording: Phrase, senses: list[Concept]) -> list[Concept]:
+    """Within a table, an entry of this title comes before one that merely goes by it too."""
+    tables = [sense.table for sense in senses]
+    return sorted(senses, key=lambda sense: (tables.index(sense.table), phrase_of(sense.title) != wording))
 
 
 @cache
@@ -131,7 +140,7 @@ def roles() -> dict[Phrase, tuple[str, str]]:
 
 @cache
 def medical_stems() -> frozenset[str]:
-    things = (concept for concept in CONCEPTS if not concept.is_place)
+    things = (each for concept in CONCEPTS if not concept.is_place for each in (concept, *concept.members))
     return frozenset(word for thing in things for name in thing.names for word in name) - stems("filler") | stems(
         "clinical"
     )

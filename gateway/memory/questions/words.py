@@ -10,6 +10,7 @@ Phrase = tuple[str, ...]
 
 # `PHQ2`, `PHQ-2` and `PHQ 2` are alike, and `A1c` and `T2DM` stay whole.
 _WORD = re.compile(r"§\d+|\d+(?:\.\d+)?(?![a-z]\d)|\*?[a-z]+(?:\d+[a-z]+)*|[,;?!]|\.(?= |$)")
+_NUMBER_WORDS = "two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
 _AMERICAN = {
     re.compile("[ao]e(?=..)"): "e",
     re.compile("(?<=...)our$"): "or",
@@ -18,6 +19,7 @@ _AMERICAN = {
     re.compile("sulph"): "sulf",
     re.compile("leuco"): "leuko",
 }
+NUMBERS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS.split(), 2)}
 _PLURAL = re.compile(r"(?<=ss|sh)es$|(?<=tch)es$|(?<=x)es$|(?<=..[^siu])s$|(?<=^(?:ut|pp|ur)i)s$|(?<=^ssri)s$")
 _ENDING = re.compile(r"(?<=.{5})(ations?|ated|ions?|ing|ed|al|ic|e|y)$")
 
@@ -37,6 +39,7 @@ def phrase_of(text: str) -> Phrase:
 @lru_cache(maxsize=16384)
 def stem(word: str) -> str:
     """American and singular. The result need not be a word, only the same for all that are spelled alike."""
+    word = NUMBERS.get(word, word)
     word = word[:-3] + "y" if len(word) > 4 and word.endswith("ies") else _PLURAL.sub("", word)
     for british, american in _AMERICAN.items():
         word = british.sub(american, word)
