@@ -9,6 +9,9 @@ from fhir_mapping.wording import LOINC, codes, concept_text, one_line, spaced
 RETRACTED = "retracted"
 NOT_PULLED = "not-pulled"
 SERIES_DOCUMENTS = ("labs", "vitals", "observations")
+# What patients measure and report at home is kept apart from those, under code systems of our own.
+WEARABLES, REPORTED = "wearables", "reported"
+HOME_CATEGORY, HOME_SERIES = "urn:chartgate:home-category", "urn:chartgate:home-series"
 
 DOCUMENT_OF_TYPE = {
     "Patient": "demographics",
@@ -149,6 +152,9 @@ def _statuses(resource: Json) -> set[Any]:
 
 def _shelf(resource: Json, label: str) -> tuple[str, str]:
     match kind := resource["resourceType"]:
+        case "Observation" if series := codes(resource.get("code"), HOME_SERIES):
+            is_reported = REPORTED in codes(resource.get("category"), HOME_CATEGORY)
+            return REPORTED if is_reported else WEARABLES, one_line(series[0])[:40]
         case "Observation":
             return _series_document(resource), _series(resource, label)
         case "Encounter":

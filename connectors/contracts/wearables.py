@@ -2,32 +2,14 @@
 
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Literal, Protocol
+from typing import Protocol
 
 from msgspec import Struct
 
 from fhir_mapping.pages.model import Citation
+from fhir_mapping.wearables.metrics import UNITS, Metric
 
-Metric = Literal[
-    "heart_rate", "resting_heart_rate", "heart_rate_variability", "respiratory_rate", "oxygen_saturation",
-    "systolic_pressure", "diastolic_pressure", "temperature", "weight", "glucose", "steps", "sleep",
-]  # fmt: skip
-
-UNITS: dict[Metric, str] = {
-    "heart_rate": "/min",
-    "resting_heart_rate": "/min",
-    "heart_rate_variability": "ms",
-    "respiratory_rate": "/min",
-    "oxygen_saturation": "%",
-    "systolic_pressure": "mm[Hg]",
-    "diastolic_pressure": "mm[Hg]",
-    "temperature": "Cel",
-    "weight": "kg",
-    "glucose": "mg/dL",
-    "steps": "{steps}",
-    "sleep": "min",
-}
-"""Every value is converted to its metric's unit."""
+__all__ = ["UNITS", "DailyFigures", "Metric", "Reading", "Symptom", "WearableConnector"]
 
 
 class Reading(Struct, frozen=True):

@@ -3,11 +3,14 @@
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from connectors.contracts import Demographics, LabConnector, PharmacyConnector
+from connectors.contracts import Demographics, LabConnector, PharmacyConnector, WearableConnector
 from gateway.access.policy import Principal
-from gateway.agents.services import StoredChart, StoredLabs, StoredPharmacy
+from gateway.agents.publishing import is_overtaken, publish
+from gateway.agents.services import StoredChart
+from gateway.agents.stored_results import StoredLabs, StoredPharmacy
+from gateway.agents.wearable_service import StoredWearables
 from gateway.store.charts import ChartReader
-from gateway.store.pages import append_page, chart_of
+from gateway.store.pages import chart_of
 from gateway.store.store import Store
 from gateway.store.tables import Event
 from gateway.store.transaction import Transaction
@@ -36,6 +39,7 @@ class Turn:
             Tables: store.tables,
             LabConnector: StoredLabs(*context),
             PharmacyConnector: StoredPharmacy(*context),
+            WearableConnector: StoredWearables(*context),
         }
 
     @property
@@ -50,6 +54,8 @@ class Turn:
         has_moved = all(record.id != self._record for record in chart.records)
         if has_moved or any(versions.get(w.document) != self._versions.get(w.document) for w in self.writings):
             return False
+        if is_overtaken(chart, self.writings, self._versions):
+            return False
         for writing in self.writings:
-            append_page(transaction, self.principal, self._record, writing, self.cause.id)
+            publish(transaction, self.principal, self._record, writing, self.cause.id)
         return True

@@ -22,6 +22,10 @@ AUTHORED_DOCUMENTS = {
     "escalations": Naming("Escalations to clinicians", "escalation"),
     "drafts": Naming("Notes drafted by agents", "note"),
     "proposals": Naming("Proposed orders and referrals", "proposal"),
+    "codes": Naming("Calls to emergency teams", "call"),
+    "exemptions": Naming("Exemptions from alert rules", "exemption"),
+    "monitoring": Naming("Daily monitoring summaries", "summary"),
+    "presentations": Naming("Presenting symptoms", "presentation"),
 }
 RECORD_DOCUMENTS = {
     "problems": Naming("Problems", "problem"),

@@ -19,6 +19,10 @@ CHARTS_PER_FOLDER = 40
 _DEEPEST_GROUP = 8
 
 
+class NoOneChart(ChartgateError):
+    """A name that fits no chart, or several."""
+
+
 @dataclass(frozen=True)
 class Listing:
     id: str
@@ -71,6 +75,11 @@ def id_range(prefix: str) -> tuple[str, str]:
 
 def find_chart(store: Store, patient: str) -> str:
     """`patient` is a chart id, a source's Patient id or an identifier's value. Only the chart's id is given away."""
+    return find_record(store, patient).chart
+
+
+def find_record(store: Store, patient: str) -> Record:
+    """The record that is named, for what must stay with it if a merge is undone. Of several, the chart's first."""
     patient = one_line(patient)
     records = union(
         select(Record.id).where(Record.id == patient),
@@ -78,9 +87,9 @@ def find_chart(store: Store, patient: str) -> str:
         select(Version.record).where(Version.id == patient.removeprefix("Patient/"), Version.type == "Patient"),
     )
     with store.database.snapshot() as session:
-        charts = sorted(set(session.exec(select(Record.chart).where(col(Record.id).in_(records)))))
-    if not charts:
-        raise ChartgateError(patient, "no chart has this id or identifier", "`chartgate patients` lists them")
+        found = session.exec(select(Record).where(col(Record.id).in_(records))).all()
+    if not (charts := sorted({record.chart for record in found})):
+        raise NoOneChart(patient, "no chart has this id or identifier", "`chartgate patients` lists them")
     if len(charts) > 1:
-        raise ChartgateError(patient, f"this is ambiguous: it fits charts {', '.join(charts)}", "give the chart's id")
-    return charts[0]
+        raise NoOneChart(patient, f"this is ambiguous: it fits charts {', '.join(charts)}", "give the chart's id")
+    return min(found, key=lambda record: (record.id != record.chart, record.id))

@@ -13,6 +13,7 @@ from gateway.store.records import PatientRecord, Records
 from gateway.store.transaction import Transaction, Values
 from gateway.store.versions import VERSIONS, Versions
 from gateway.sync.screen import screen
+from skills.contract import Priority
 
 Revision = Callable[[Json | None], Json | None]
 
@@ -55,26 +56,35 @@ class Charting:
             self.records.describe(record, outline.person)
         return True
 
-    def revise(self, record: PatientRecord, type: str, id: str, revise: Revision, as_of: str = "") -> bool:
+    def revise(
+        self,
+        record: PatientRecord,
+        type: str,
+        id: str,
+        revise: Revision,
+        as_of: str = "",
+        aliases: tuple[str, ...] = (),
+    ) -> bool:
         """Store what `revise` makes of a resource that we author. Whether that is a change."""
-        stored = self.versions.history(type, id).content
+        stored = self.versions.history(type, id).base
         if not (resource := revise(decode(stored) if stored else None)):
             return False
         revised = outline(resource, encode(resource), f"{type}/{id}")
-        revised.as_of = as_of
+        revised.as_of, revised.aliases = as_of, aliases
         return self.add(revised, record)
 
-    def write(self, cause: str = "") -> None:
-        """One event for each document that has gained versions since the last call."""
+    def write(self, cause: str = "", priority: Priority | None = None) -> None:
+        """One event for each document that has gained versions since the last call. Results get their own priority."""
         for (record_id, document), rows in self._unwritten.items():
             record = self.records.get(record_id) if record_id else None
+            chart = record.chart if record else ""
             holds_results = record and document in SERIES_DOCUMENTS
             self.transaction.write(
                 *(self.principal, "receive" if self.is_live else "load", document, [(VERSIONS, row) for row in rows]),
                 record=record_id,
-                chart=record.chart if record else "",
+                chart=chart,
                 page=f"{rows[0]['type']}/{rows[0]['id']}" if len(rows) == 1 else "",
-                priority=screen(rows, self.transaction.moment, self.is_live) if holds_results else None,
+                priority=screen(self.transaction, chart, rows, self.is_live) if holds_results else priority,
                 cause=cause,
             )
         self._unwritten.clear()

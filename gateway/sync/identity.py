@@ -4,11 +4,11 @@ from collections.abc import Collection
 
 from fhir_mapping.patients import Person, birth_dates_conflict
 from fhir_mapping.references import conditional
-from gateway.store.records import PatientRecord, record_id
+from gateway.store.records import V2_SOURCE, PatientRecord, record_id
 from gateway.sync.charting import Charting
 
-V2_SOURCE = "hl7v2"
-"""All senders share one source, as they share the hospital's record numbers."""
+PATIENT_SOURCE = "patient"
+"""What patients send. Each record of it stays with the one that its `patient` names, and has no say in who is who."""
 
 # A resource may name its patient by a search. Until that finds someone, the search itself has a record.
 _SEARCH = "Patient?identifier="
@@ -31,7 +31,7 @@ def join_by_numbers(charting: Charting, record: PatientRecord, person: Person) -
         return
     chart = charts.pop()
     ours, theirs = records.in_chart(record.chart), records.in_chart(chart)
-    is_alone = all(member.source == record.source for member in ours)
+    is_alone = all(member.source in (record.source, PATIENT_SOURCE) for member in ours)
     is_other_person = any(birth_dates_conflict(record.birth_date, member.birth_date) for member in theirs)
     if is_alone and not is_other_person and not shared_fhir_sources(ours, theirs):
         records.link(charting.principal, ours, chart, "number")
@@ -39,7 +39,7 @@ def join_by_numbers(charting: Charting, record: PatientRecord, person: Person) -
 
 def shared_fhir_sources(ours: Collection[PatientRecord], theirs: Collection[PatientRecord]) -> set[str]:
     """Two Patient ids of one FHIR source are two people until that source says otherwise."""
-    return ({record.source for record in ours} & {record.source for record in theirs}) - {V2_SOURCE}
+    return ({record.source for record in ours} & {record.source for record in theirs}) - {V2_SOURCE, PATIENT_SOURCE}
 
 
 def find_referenced_patient(charting: Charting, record: PatientRecord) -> None:
@@ -47,7 +47,7 @@ def find_referenced_patient(charting: Charting, record: PatientRecord) -> None:
         system, _, value = record.patient.removeprefix(_SEARCH).partition("|")
         found = [holder for holder, _ in charting.records.holders((system, value)) if holder.source == record.source]
         if len(found) == 1:
-            charting.records.link(charting.principal, [record], found[0].chart, "number")
+            charting.records.link(charting.principal, charting.records.in_chart(record.chart), found[0].chart, "number")
 
 
 def _adopt_searches(charting: Charting, record: PatientRecord, person: Person) -> None:

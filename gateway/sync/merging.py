@@ -8,13 +8,14 @@ from sqlmodel import col, select
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.exact_json import Json, decode
 from fhir_mapping.revisions import linked_patients, retired, surviving, unlinked
+from fhir_mapping.v2.changes import resource_id
 from gateway.access.policy import Principal
-from gateway.store.records import PatientRecord
+from gateway.store.records import V2_SOURCE, PatientRecord
 from gateway.store.store import Store
 from gateway.store.tables import Identifier, Link
 from gateway.store.transaction import Transaction
 from gateway.sync.charting import Charting
-from gateway.sync.identity import V2_SOURCE
+from gateway.sync.identity import PATIENT_SOURCE
 
 
 def join_charts(charting: Charting, retired_chart: str, surviving_chart: str, cause: str) -> None:
@@ -26,7 +27,7 @@ def join_charts(charting: Charting, retired_chart: str, surviving_chart: str, ca
 
 def merge_v2_patients(charting: Charting, old: PatientRecord, new: PatientRecord, cause: str) -> list[bool]:
     """Whether each of the two Patients changed. Within one chart, a merge only says which number is now in use."""
-    old_patient, new_patient = _stored_patient(charting, old), _stored_patient(charting, new)
+    old_patient, new_patient = stored_patient(charting, old), stored_patient(charting, new)
     if old is new or (old.chart == new.chart and new.patient in linked_patients(old_patient, "replaced-by")):
         return []
     if old.chart == new.chart:
@@ -41,7 +42,7 @@ def merge_v2_patients(charting: Charting, old: PatientRecord, new: PatientRecord
 
 def follow_links(charting: Charting, record: PatientRecord, before: bytes) -> None:
     """Merge and part charts as a source's Patient.link changes. An unchanged link does not overrule an operator."""
-    old, new = (_merges(record, patient) for patient in (decode(before or b"{}"), _stored_patient(charting, record)))
+    old, new = (_merges(record, patient) for patient in (decode(before or b"{}"), stored_patient(charting, record)))
     for retired_id, survivor_id in sorted(old ^ new):
         gone, kept = (charting.records.ensure(record.source, id) for id in (retired_id, survivor_id))
         if (retired_id, survivor_id) in new:
@@ -86,8 +87,11 @@ def _undo_latest(charting: Charting, chart: str, having: PatientRecord | None = 
     former_chart = earlier[-1].chart if earlier else leaving[0].id
     charting.records.link(principal, leaving, former_chart, "unmerge")
     joined_since = [m for m in members if m not in leaving and links[m.id] and links[m.id][-1].event > max(merges)]
-    if followers := [m for m in joined_since if _numbers(transaction, [m]) & _numbers(transaction, leaving)]:
-        # These joined while the charts were one, by a number that is now leaving.
+    followers = [m for m in joined_since if _numbers(transaction, [m]) & _numbers(transaction, leaving)]
+    moving = {member.id for member in (*leaving, *followers)}
+    followers += [m for m in joined_since if m.source == PATIENT_SOURCE and m.patient in moving]
+    if followers:
+        # These joined while the charts were one, by a number or a record that is now leaving.
         charting.records.link(principal, followers, former_chart, "unmerge")
         charting.records.link(principal, followers, former_chart, "number")
     return former_chart
@@ -101,7 +105,13 @@ def _numbers(transaction: Transaction, records: list[PatientRecord]) -> set[tupl
 
 
 def _parted_from(strangers: list[str], patient: Json | None) -> Json | None:
-    return patient and unlinked(patient, strangers)
+    """While they were one, each may have gathered the number that the other is known by."""
+    if patient is None:
+        return None
+    own = [
+        each for each in patient["identifier"] if resource_id(each.get("system", ""), each["value"]) not in strangers
+    ]
+    return unlinked(patient, strangers) | {"identifier": own}
 
 
 def _links_in_force(transaction: Transaction, members: list[PatientRecord]) -> dict[str, list[Link]]:
@@ -116,6 +126,6 @@ def _links_in_force(transaction: Transaction, members: list[PatientRecord]) -> d
     return stacks
 
 
-def _stored_patient(charting: Charting, record: PatientRecord) -> Json:
-    patient: Json = decode(charting.versions.history("Patient", record.patient).content)
+def stored_patient(charting: Charting, record: PatientRecord) -> Json:
+    patient: Json = decode(charting.versions.history("Patient", record.patient).content or b"{}")
     return patient

@@ -1,0 +1,1 @@
+"""What patients' devices measure and what patients report, from each maker's format to FHIR and back."""

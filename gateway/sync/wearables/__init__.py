@@ -1,0 +1,1 @@
+"""What comes from patients themselves: their devices' readings, their symptoms and their doses."""
