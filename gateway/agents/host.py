@@ -10,53 +10,63 @@ from connectors.contracts import Citation
 from fhir_mapping.exact_json import decode
 from gateway.access.policy import Refused, authorise
 from gateway.access.roles import Action
-from gateway.agents.sandbox.launcher import RunFailed, Sandbox, SkillCrashed
-from gateway.agents.sandbox.protocol import MAX_REQUEST_BYTES, SERVICES, Call, Crashed, Request, Start, methods_of
+from gateway.agents.sandbox.launcher import RunFailed, Sandbox, SkillCrashed, Stopped
+from gateway.agents.sandbox.layers.limits import Limits
+from gateway.agents.sandbox.protocol import SERVICES, Attempt, Call, Crashed, Finished, Request, Start, methods_of
 from gateway.agents.turn import Turn
 from gateway.memory.documents import AUTHORED_DOCUMENTS
 from skills.contract import Declaration
 
-MAX_REQUESTS = 500
+TRACEBACK_CHARACTERS = 4000
 
 
 def run_skill(sandbox: Sandbox, turn: Turn, skill: str, arguments: Mapping[str, object] = {}) -> object:
     """Each skill gets a process of its own, so that it can be held to its own declaration. Returns its result."""
-    declaration = sandbox.declaration(skill)
+    host = _Host(turn, sandbox.declaration(skill), sandbox.limits)
     try:
         with sandbox.process(turn.principal.role) as process:
-            return _Host(turn, declaration, process).serve(arguments)
+            return host.serve(process, arguments)
+    except Stopped as stop:
+        if host.last_attempt:
+            raise SkillCrashed(skill, f"{stop.cause}\n{host.last_attempt}") from None
+        raise Stopped(skill, stop.cause) from None
     except Refused as refusal:
         turn.store.record_refusal(refusal)
         raise
 
 
 class _Host:
-    def __init__(self, turn: Turn, declaration: Declaration, sandbox: Connection) -> None:
+    def __init__(self, turn: Turn, declaration: Declaration, limits: Limits) -> None:
+        self.last_attempt = ""
         self._turn = turn
         self._declared = declaration
-        self._sandbox = sandbox
+        self._limits = limits
         self._shown: set[Citation] = set()
 
-    def serve(self, arguments: Mapping[str, object]) -> object:
+    def serve(self, process: Connection, arguments: Mapping[str, object]) -> object:
         turn, name = self._turn, self._declared.name
         start = Start(name, dict(arguments), turn.patient, turn.now, turn.store.settings.tables)
-        self._sandbox.send_bytes(msgspec.json.encode(start))
-        for _ in range(MAX_REQUESTS):
-            request = self._receive()
+        process.send_bytes(msgspec.json.encode(start))
+        for _ in range(self._limits.requests):
+            request = self._receive(process)
+            self.last_attempt = request.traceback[-TRACEBACK_CHARACTERS:] if isinstance(request, Attempt) else ""
             if isinstance(request, Crashed):
-                raise (RunFailed if request.has_bad_arguments else SkillCrashed)(name, request.traceback[-4000:])
-            if not isinstance(request, Call):
+                failure = RunFailed if request.has_bad_arguments else SkillCrashed
+                raise failure(name, request.traceback[-TRACEBACK_CHARACTERS:])
+            if isinstance(request, Finished):
                 return decode(request.result)
-            self._sandbox.send_bytes(msgspec.json.encode(self._answer(request)))
-        raise RunFailed(name, f"it made more than {MAX_REQUESTS} requests")
+            if isinstance(request, Call):
+                process.send_bytes(msgspec.json.encode(self._answer(request)))
+        raise RunFailed(name, f"it made more than {self._limits.requests} requests")
 
-    def _receive(self) -> Request:
+    def _receive(self, process: Connection) -> Request:
         try:
-            return msgspec.json.decode(self._sandbox.recv_bytes(MAX_REQUEST_BYTES), type=Request)
+            return msgspec.json.decode(process.recv_bytes(self._limits.request_mib * 2**20), type=Request)
         except ConnectionError:
             raise
         except (OSError, ValueError, RecursionError):
-            raise RunFailed("the sandbox", "it sent a request that is malformed or too large") from None
+            cause = f"it sent a request that is malformed, or larger than {self._limits.request_mib} MiB"
+            raise RunFailed(self._declared.name, cause) from None
 
     def _answer(self, call: Call) -> object:
         arguments = _typed_arguments(call)

@@ -7,7 +7,21 @@ import sys
 import typer
 
 from fhir_mapping.errors import ChartgateError
-from gateway.cli import audit, charts, hl7v2, intake, keys, messages, review, running, skills, sources, tokens
+from gateway.cli import (
+    audit,
+    charts,
+    exemptions,
+    hl7v2,
+    intake,
+    keys,
+    messages,
+    review,
+    running,
+    sandbox,
+    skills,
+    sources,
+    tokens,
+)
 
 app = typer.Typer(
     help="A gateway between a hospital's EHR and confined clinical agents. Its state lives in $CHARTGATE_HOME.",
@@ -17,7 +31,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for module in (running, sources, intake, charts, hl7v2, review, skills, messages, keys, tokens, audit):
+for module in (running, sources, intake, charts, hl7v2, review, exemptions, skills, messages, keys, tokens, audit, sandbox):
     app.add_typer(module.commands)
 
 

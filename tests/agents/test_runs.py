@@ -14,7 +14,7 @@ class Interrupted:
     """A sandbox during whose run something else happens."""
 
     def __init__(self, sandbox, meanwhile):
-        self.sandbox, self.meanwhile = sandbox, meanwhile
+        self.sandbox, self.limits, self.meanwhile = sandbox, sandbox.limits, meanwhile
 
     def declaration(self, skill):
         return self.sandbox.declaration(skill)

@@ -9,16 +9,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from multiprocessing.connection import Connection
 
-from msgspec.json import decode
+from msgspec.json import decode, encode
 
 from fhir_mapping.errors import ChartgateError
-from gateway.agents.sandbox.protocol import Ready
+from gateway.agents.sandbox.layers.limits import Limits
+from gateway.agents.sandbox.protocol import LAYERS, OUT_OF_MEMORY, OUT_OF_TIME, Layer, Plan, Ready
 from skills.contract import Declaration
 
-_ENDINGS = {
+LIMITS = Limits()
+
+_STOPS = {
     -signal.SIGSYS: "the kernel stopped it for a forbidden system call",
-    -signal.SIGKILL: "it ran past its time limit",
-    -signal.SIGXCPU: "it ran past its time limit",
+    -signal.SIGXCPU: "it used more than its {0.processor_seconds} s of processor time",
+    OUT_OF_TIME: "it had not finished after {0.elapsed_seconds:g} s",
+    OUT_OF_MEMORY: "it needed more than its {0.memory_mib} MiB of memory",
 }
 
 
@@ -30,9 +34,15 @@ class SkillCrashed(RunFailed):
     """Its cause is the traceback, which is for the skill's author and may quote the chart."""
 
 
+class Stopped(RunFailed):
+    """It met one of the sandbox's walls: a forbidden system call, or a limit."""
+
+
 class Sandbox:
-    def __init__(self, plugins: Sequence[str] = ()) -> None:
-        self._plugins = plugins
+    def __init__(self, plugins: Sequence[str] = (), limits: Limits = LIMITS, layers: Sequence[Layer] = LAYERS) -> None:
+        """Fewer `layers` are for showing that each holds on its own."""
+        self.limits = limits
+        self._plan = Plan(list(plugins), limits, list(layers))
         self._start()
 
     def close(self) -> None:
@@ -55,9 +65,8 @@ class Sandbox:
             socket.send_fds(self._control, [role.encode()], [theirs.fileno()])
         with Connection(ours.detach()) as connection:
             try:
-                connection.recv_bytes(
-                    0
-                )  # The run says when it has started, and so has been read off the control socket.
+                # The run says when it has started, and so has been read off the control socket.
+                connection.recv_bytes(0)
                 yield connection
                 return
             except (EOFError, ConnectionError):
@@ -65,14 +74,16 @@ class Sandbox:
             finally:
                 self._control.sendall(b"k")
                 ending = int(self._control.recv(16) or 0)
-        raise RunFailed("the sandbox", _ENDINGS.get(ending, f"it ended early, with status {ending}"))
+        if ending in _STOPS:
+            raise Stopped("the sandbox", _STOPS[ending].format(self.limits))
+        raise RunFailed("the sandbox", f"it ended early, with status {ending}")
 
     def _start(self) -> None:
         # A new interpreter with an empty environment: a fork of the worker would inherit its keys and charts.
         self._control, theirs = socket.socketpair()
         with theirs:
             self._template = subprocess.Popen(
-                [sys.executable, "-P", "-m", "gateway.agents.sandbox.template", *self._plugins],
+                [sys.executable, "-P", "-m", "gateway.agents.sandbox.template", encode(self._plan)],
                 stdin=theirs.fileno(),
                 env={"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
                 stdout=subprocess.DEVNULL,
@@ -84,5 +95,6 @@ class Sandbox:
         if ready.problem:
             self.close()
             raise ChartgateError("agents.plugins", ready.problem.strip())
-        self.confines = ready.confines
+        self.layers, self.unavailable = ready.layers, ready.unavailable
+        self.confines = "seccomp" in ready.layers
         self.skills = {declaration.name: declaration for declaration in ready.skills}

@@ -3,21 +3,36 @@
 from datetime import datetime
 from functools import cache
 from inspect import isfunction
-from typing import Any, get_type_hints
+from typing import Any, Literal, get_args, get_type_hints
 
 from msgspec import Raw, Struct
 
 from connectors.contracts import Demographics
+from gateway.agents.sandbox.layers.limits import Limits
 from skills.contract import CONNECTORS, Chart, Declaration
 
 SERVICES: dict[str, type] = {"chart": Chart, **CONNECTORS}
-MAX_REQUEST_BYTES = 4 * 2**20
+
+Layer = Literal["seccomp", "landlock", "namespaces", "user id", "privileges", "limits"]
+LAYERS: tuple[Layer, ...] = get_args(Layer)
+
+# The endings of a run that have no signal of their own.
+OUT_OF_MEMORY, OUT_OF_TIME = 101, 102
+
+
+class Plan(Struct):
+    """All that the template is told."""
+
+    plugins: list[str]
+    limits: Limits
+    layers: list[Layer]
 
 
 class Ready(Struct):
     """The template's first and only speech."""
 
-    confines: bool = False
+    layers: list[Layer] = []
+    unavailable: dict[Layer, str] = {}
     skills: list[Declaration] = []
     problem: str = ""
 
@@ -45,7 +60,13 @@ class Crashed(Struct, tag=True):
     has_bad_arguments: bool = False
 
 
-Request = Call | Finished | Crashed
+class Attempt(Struct, tag=True):
+    """Sent just before an act that the kernel will end the run for, since the kernel does not say where it was."""
+
+    traceback: str
+
+
+Request = Call | Finished | Crashed | Attempt
 
 
 @cache

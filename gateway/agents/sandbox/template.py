@@ -7,72 +7,94 @@ import select
 import signal
 import socket
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
+from importlib import import_module
 from multiprocessing.connection import Connection
 from traceback import format_exception
 from typing import NoReturn
+from zoneinfo import ZoneInfo, available_timezones
 
-from msgspec.json import encode
+from msgspec.json import decode, encode
 
-from gateway.agents.sandbox.agent import run_agent
-from gateway.agents.sandbox.confinement import SOCKET, WALL_SECONDS, prepare_confinement
+from gateway.agents.sandbox.agent import report_attempts, run_agent
+from gateway.agents.sandbox.confinement import Confinement
+from gateway.agents.sandbox.layers.seccomp import SOCKET
 from gateway.agents.sandbox.plugins import load_skills
-from gateway.agents.sandbox.protocol import Ready
+from gateway.agents.sandbox.protocol import OUT_OF_MEMORY, OUT_OF_TIME, Plan, Ready
 from skills.contract import Skill
 
+# The standard library imports these on first use, which in a run would be too late.
+_IMPORTED_LATE = ("_strptime", "encodings.ascii", "encodings.latin_1", "unicodedata")
+# `ZoneInfo` reads no file for a zone that something still holds.
+_zones: list[ZoneInfo] = []
 
-def main(control: socket.socket, plugins: Sequence[str]) -> None:
-    """For each socket that the worker sends: fork, wait to be told to stop, and answer with how the run ended."""
+
+def main(control: socket.socket, plan: Plan) -> None:
     try:
-        skills = load_skills(plugins)
+        skills = load_skills(plan.plugins)
     except Exception as error:  # noqa: BLE001
         _announce(control, Ready(problem="".join(format_exception(error, limit=-1)[1:])))
         return
-    confine = prepare_confinement()
-    if confine and not _works(confine):
-        confine = None
+    _load_what_runs_cannot()
+    confinement = Confinement(plan.layers, plan.limits)
     gc.freeze()
-    _announce(control, Ready(bool(confine), [skill.declaration for skill in skills.values()]))
-    while sockets := socket.recv_fds(control, 256, 1)[1]:
-        if (child := os.fork()) == 0:
-            _become_run(sockets[0], confine, skills)
-        os.close(sockets[0])
-        select.select([control], [], [], WALL_SECONDS)
-        os.kill(child, signal.SIGKILL)
-        ending = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        if control.recv(1):
-            control.sendall(b"%d" % ending)
+    declarations = [skill.declaration for skill in skills.values()]
+    _announce(control, Ready(confinement.layers, confinement.unavailable, declarations))
+    _fork_runs(control, confinement, skills, plan.limits.elapsed_seconds)
+
+
+def _load_what_runs_cannot() -> None:
+    _zones.extend(map(ZoneInfo, available_timezones()))
+    for module in _IMPORTED_LATE:
+        import_module(module)
 
 
 def _announce(control: socket.socket, ready: Ready) -> None:
     control.sendall(encode(ready) + b"\n")
 
 
-def _works(confine: Callable[[], None]) -> bool:
-    """Whether a confined child gets as far as a forbidden call, and dies of it."""
-    if (child := os.fork()) == 0:
-        try:
-            confine()
-            os.getppid()
-        finally:
-            os._exit(0)
-    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGSYS
+def _fork_runs(control: socket.socket, confinement: Confinement, skills: Mapping[str, Skill], seconds: float) -> None:
+    """For each socket that the worker sends: fork, wait to be told to stop, and answer with how the run ended."""
+    while True:
+        role, sockets, *_ = socket.recv_fds(control, 4096, 1)
+        if not sockets:
+            return
+        if (child := os.fork()) == 0:
+            _become_run(sockets[0], role.decode(), confinement, skills)
+        os.close(sockets[0])
+        ending = _stop_when_told(control, child, seconds)
+        if control.recv(1):
+            control.sendall(b"%d" % ending)
 
 
-def _become_run(descriptor: int, confine: Callable[[], None] | None, skills: Mapping[str, Skill]) -> NoReturn:
+def _stop_when_told(control: socket.socket, child: int, seconds: float) -> int:
+    was_told, _, _ = select.select([control], [], [], seconds)
+    os.kill(child, signal.SIGKILL)
+    ending = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    return ending if was_told else OUT_OF_TIME
+
+
+def _become_run(descriptor: int, role: str, confinement: Confinement, skills: Mapping[str, Skill]) -> NoReturn:
     try:
-        os.dup2(descriptor, SOCKET)
-        os.closerange(0, SOCKET)
-        os.closerange(SOCKET + 1, 1024)
-        sys.stdout = sys.stderr = io.StringIO()
-        worker = Connection(SOCKET)
-        if confine:
-            confine()
+        worker = _keep_only(descriptor)
+        confinement.confine(role)
+        if "seccomp" in confinement.layers:
+            report_attempts(worker)
         worker.send_bytes(b"")
         run_agent(worker, skills)
+    except MemoryError:
+        os._exit(OUT_OF_MEMORY)
     finally:
-        os._exit(0)
+        os._exit(1)
+
+
+def _keep_only(descriptor: int) -> Connection:
+    os.dup2(descriptor, SOCKET)
+    os.closerange(0, SOCKET)
+    os.closerange(SOCKET + 1, 1024)
+    sys.stdout = sys.stderr = io.StringIO()
+    return Connection(SOCKET)
 
 
 if __name__ == "__main__":
-    main(socket.socket(fileno=sys.stdin.fileno()), sys.argv[1:])
+    main(socket.socket(fileno=sys.stdin.fileno()), decode(sys.argv[1], type=Plan))
