@@ -5,6 +5,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from fhir_mapping.pages.model import Fact, Line, paragraph
+from fhir_mapping.pages.series import listed
 from fhir_mapping.pages.values import time_text
 from fhir_mapping.wording import counted
 from gateway.memory.documents import AUTHORED_DOCUMENTS, EARLIER_VERSIONS, RECORD_DOCUMENTS
@@ -30,7 +31,8 @@ def chart_folder(chart: ChartReader) -> Folder:
 
 def authored_lines(page: AuthoredPage) -> list[Line]:
     byline = f"{page.status.capitalize()}, {page.priority}. Version {page.number}, by {page.writer}"
-    return [paragraph(f"{byline}, {time_text(page.at)}."), *writing_of(page).lines]
+    # A reviewer must see the text that would be filed, and not cells that an agent could fill with something else.
+    return [paragraph(f"{byline}, {time_text(page.at)}."), *listed(writing_of(page).lines)]
 
 
 def _authored_folder(chart: ChartReader, document: str) -> Folder:

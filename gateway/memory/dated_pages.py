@@ -31,7 +31,7 @@ def encounter_years(chart: ChartReader, sections: Sequence[Group]) -> Folder:
     gist = Gist("Each encounter with all that was recorded in it, by year", first=whole.first, last=whole.last)
 
     def years() -> list[Node]:
-        groups = chart.groups(YEAR, Version.document == "encounters", _STANDING)
+        groups = chart.groups("encounters", YEAR, _STANDING)
         return [_year(chart, "encounters", year, extent_text(year, "encounters"), _encounter_sheets) for year in groups]
 
     return Folder(BY_YEAR, "Encounters by year", lambda: gist, lambda: years()[::-1])
@@ -41,7 +41,7 @@ def note_years(chart: ChartReader) -> list[Node]:
     by_year = defaultdict(list)
     for section in chart.sections("notes"):
         if section.name != RETRACTED:
-            for year in chart.groups(YEAR, Version.document == "notes", Version.section == section.name):
+            for year in chart.groups("notes", YEAR, Version.section == section.name):
                 by_year[year.name].append(year._replace(name=section.name))
     years = sorted(by_year.items(), reverse=True)
     return [_year(chart, "notes", merged(some, name), notes_text(some), _note_sheets) for name, some in years]

@@ -47,7 +47,7 @@ def gap_lines(chart: ChartReader) -> list[Line]:
     return [
         Line(f"{gap['valueString']} (from {version.source})", (citation_of(version),))
         for version in _gap_lists(chart)
-        for gap in decode(version.content).get("extension") or ()
+        for gap in _extensions(version)
         if isinstance(gap, dict) and "valueString" in gap
     ]
 
@@ -55,6 +55,11 @@ def gap_lines(chart: ChartReader) -> list[Line]:
 def gaps_text(chart: ChartReader) -> str:
     gaps = "; ".join(line.text for line in gap_lines(chart))
     return gaps and f"The chart is incomplete. Not pulled: {gaps}"
+
+
+def _extensions(version: Version) -> list[object]:
+    extensions = decode(version.content).get("extension")
+    return extensions if isinstance(extensions, list) else []
 
 
 def _gap_lists(chart: ChartReader) -> list[Version]:

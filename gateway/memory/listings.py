@@ -68,7 +68,7 @@ class Listing:
 
     def _pages(self, title: str) -> list[Node]:
         """Newest first, but numbered from the oldest, so that a new result changes only the last page."""
-        times = self.chart.times(*self.conditions, Version.document == self.document)
+        times = self.chart.times(self.document, *self.conditions)
         return [self._page(title, number, stretch) for number, stretch in enumerate(_stretches(times), 1)][::-1]
 
     def _page(self, title: str, number: int, stretch: Group) -> Node:

@@ -60,7 +60,7 @@ class SectionView:
     @cached_property
     def _topics(self) -> dict[str, _Topic]:
         topics = defaultdict[str, _Topic](_Topic)
-        for group in self._chart.groups(Version.label, self._in_section, Version.document == self._document):
+        for group in self._chart.groups(self._document, Version.label, self._in_section):
             for name, some, ids in [(short_name(group.name), group, [])] if group.name else self._unlabelled():
                 topic = topics[name.casefold()]
                 topic.name = name
@@ -80,8 +80,7 @@ class SectionView:
         gist = Gist(
             extent_text(group, self._document), (topic.name,), False, group.first, group.last, is_one_topic=True
         )
-        is_named = col(Version.label).in_([each.name for each in topic.groups if each.name])
-        if topic.ids:
-            is_named = or_(is_named, col(Version.id).in_(topic.ids))  # type: ignore[assignment]
+        by_label = col(Version.label).in_([each.name for each in topic.groups if each.name])
+        is_named = or_(by_label, col(Version.id).in_(topic.ids)) if topic.ids else by_label
         listing = Listing(self._chart, self._document, group, (self._in_section, is_named))
         return listing.node(f"{slug(topic.name, 24) or 'entry'}-{short_hash(key)}", topic.name, lambda: gist)

@@ -38,8 +38,8 @@ class Day:
 
 def months(chart: ChartReader, metric: Metric, since: date = date.min) -> list[Group]:
     """Newest first. The size of each is its number of days with readings."""
-    conditions = Version.document == WEARABLES, Version.section == metric, Version.at >= sortable(since.isoformat())
-    by_month = groupby(sorted(set(chart.times(*conditions)), reverse=True), lambda day: day[:7])
+    conditions = Version.section == metric, Version.at >= sortable(since.isoformat())
+    by_month = groupby(sorted(set(chart.times(WEARABLES, *conditions)), reverse=True), lambda day: day[:7])
     return [Group(name, len(days := list(some)), days[-1], days[0]) for name, some in by_month]
 
 

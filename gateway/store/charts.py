@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Executable, bindparam, false, func, literal_column, true
+from sqlalchemy import ColumnElement, false, func, literal_column, true
 from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, select
 
@@ -53,21 +53,20 @@ class ChartReader:
 
     def sections(self, document: str) -> list[Group]:
         if document not in self._sections:
-            rows = self.session.connection().execute(self._by_section, {"document": document})
-            self._sections[document] = sorted(map(Group._make, rows))
+            self._sections[document] = self.groups(document, Version.section)
         return self._sections[document]
 
-    def groups(self, key: Any, *conditions: Any) -> list[Group]:
-        query = select_columns(key, *_EXTENT).where(*self._shown, *conditions).group_by(key)
-        return sorted(Group(*row) for row in self.session.connection().execute(query))
+    def groups(self, document: str, key: Any, *conditions: Any) -> list[Group]:
+        query = select_columns(key, *_EXTENT).where(*self._shown(document), *conditions).group_by(key)
+        return sorted(map(Group._make, self.session.connection().execute(query)))
 
-    def times(self, *conditions: Any) -> list[str]:
+    def times(self, document: str, *conditions: Any) -> list[str]:
         """The clinical time of each resource, oldest first."""
-        return sorted(self.session.connection().scalars(select(Version.at).where(*self._shown, *conditions)))
+        return sorted(self.session.connection().scalars(select(Version.at).where(*self._shown(document), *conditions)))
 
-    def versions(self, *conditions: Any, limit: int | None = None, **columns: str) -> list[Version]:
+    def versions(self, *conditions: Any, document: str = "", limit: int | None = None, **columns: str) -> list[Version]:
         """Current versions, newest first."""
-        query = select(Version).where(*self._shown, *conditions).filter_by(**columns)
+        query = select(Version).where(*self._shown(document), *conditions).filter_by(**columns)
         return list(self.session.exec(query.order_by(col(Version.at).desc(), col(Version.id)).limit(limit)))
 
     def newest(self, document: str) -> dict[str, list[Version]]:
@@ -110,15 +109,19 @@ class ChartReader:
     def _is_in_view(self, version: Version) -> bool:
         return version.current and version.record in self._record_ids and self.principal.may("read", version.document)
 
-    @cached_property
-    def _by_section(self) -> Executable:
-        query = select_columns(col(Version.section), *_EXTENT).where(*self._shown)
-        return query.where(col(Version.document) == bindparam("document")).group_by(Version.section)
+    def _shown(self, document: str) -> list[Any]:
+        """An empty `document` stands for all."""
+        echoes = self._without_echoes if document in ("", *SERIES_DOCUMENTS) else []
+        return [*self._current, *([Version.document == document] if document else []), *self._without_copies, *echoes]
 
     @cached_property
-    def _shown(self) -> tuple[ColumnElement[bool], ...]:
+    def _without_copies(self) -> list[ColumnElement[bool]]:
+        return without_copies(self.records)
+
+    @cached_property
+    def _without_echoes(self) -> list[ColumnElement[bool]]:
         series = [document for document in SERIES_DOCUMENTS if self.principal.may("read", document)]
-        return *self._current, *without_copies(self.records), *without_echoes(self.session, self.records, series)
+        return without_echoes(self.session, self.records, series)
 
     @cached_property
     def _current(self) -> tuple[ColumnElement[bool], ...]:

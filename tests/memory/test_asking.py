@@ -56,6 +56,7 @@ EVIDENCE = {
     "What is she taking?": "lisinopril metformin-24",
     "What is she on for her blood pressure?": "lisinopril",
     "What was she given for the broken ankle?": "oxycodone",
+    "What does she take for diabetes or hypertension?": "lisinopril metformin-24",
     "Which drugs has she stopped?": "losartan metformin-18 oxycodone",
     "What was she taking in 2020?": "lisinopril oxycodone",
     "medications other than metformin": "lisinopril",

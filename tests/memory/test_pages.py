@@ -1,10 +1,15 @@
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 
+from fhir_mapping.pages.model import Line
+from gateway.access.policy import GATEWAY
 from gateway.memory.lookups import results_by_code
 from gateway.memory.tree import read_path
 from gateway.store.directory import find_chart
+from gateway.store.pages import append_page
+from skills.contract import Writing
 from tests.memory.records import CHART, attachment, loinc, not_pulled, note, order, problem, quantity, resource
 from tests.samples import OPERATOR, load, oru, patient, potassium, receive, text
 
@@ -73,6 +78,18 @@ def test_an_earlier_version_can_be_read_but_not_mistaken(store):
     assert "6.8" not in text(store, POTASSIUM)
     assert "corrected; version 2" in text(store, POTASSIUM)
     assert "Replaced: 2020-01-01 08:00 UTC · Potassium: 6.8" in text(store, "/patients/ada/labs/earlier-versions.md")
+
+
+def test_an_agents_page_shows_its_text_and_its_earlier_versions(store):
+    load(store, patient())
+    chart, line = find_chart(store, "ada"), Line("What is filed", style="row", cells=("Something else",))
+    for title in ("First", "Second"):
+        writing = Writing("alerts", title, (line,), key="k")
+        store.write(partial(append_page, principal=GATEWAY, record=chart, writing=writing, cause=""))
+    (entry,) = read_path(store, OPERATOR, "/patients/ada/alerts/earlier-versions").entries
+    page = text(store, f"/patients/ada/alerts/earlier-versions/{entry.name}")
+    assert page.startswith("# Replaced: First")
+    assert page.endswith("- What is filed\n")
 
 
 def test_a_tombstone_reads_as_deleted(store):

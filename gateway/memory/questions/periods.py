@@ -46,6 +46,7 @@ _UNDATED = rf"{_DAY}(?: of)? {_MONTH}|{_MONTH} {_DAY}|(?!oct\b){_MONTH}"
 _LEAD = r"(?:(?:the )?(?:calendar )?(?:year |month of |start of |beginning of |end of |early |late |mid[ -]))?(?:the )?"
 _DATE = rf"\b{_LEAD}({_DATED}|{_UNDATED})(?!\w)"
 _TO = "to|through|thru|until|till|-"
+_THE_LAST = "(?:in|over|during|within|for|from) the (?:last|previous|most recent)|past"
 _ONWARDS = r"on(?=\W*$|,| and)|onwards?|forward|(?:or|and) (?:later|after\W*$)"
 _SINCE = "since|starting(?: in| from)?|beginning(?: in)?|[oi]n or after|no earlier than"
 _UNTIL = "until|till|up (?:to|through|until)(?: and including)?|through|by|[oi]n or before|no later than"
@@ -100,7 +101,7 @@ class Calendar:
             rf"\b(?:between|from) {_DATE} ?(?:and|{_TO}) ?(?:{_DATE}|now|the present)": self._range,
             rf"\b({_YEAR}) ?(?:{_TO}) ?({_YEAR})\b": self._range,
             rf"\b(?:last|past|previous|preceding|prior|recent|within|over) (\d+)[ -]{_UNIT}": self._rolling,
-            rf"\b(?:(?:in|over|during|within|for|from) the (?:last|previous)|past) (){_UNIT}": self._rolling,
+            rf"\b(?:{_THE_LAST}) (){_UNIT}": self._rolling,
             r"\b(?:year to date|ytd)\b": lambda: Period(span("this year").first),
             rf"(?:\bfrom |\bin )?{_DATE} (?:{_ONWARDS})": lambda when: Period(span(when).first),
             rf"\b(?:{_SINCE}) {_DATE}": lambda when: Period(span(when).first),

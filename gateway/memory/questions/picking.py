@@ -90,7 +90,11 @@ def _pick_of_series(subject: Subject, intents: set[str]) -> Pick:
         return Pick(LATEST.choices, 2)
     if choices and not (choices == {"latest"} and "compare" in intents and clause.count == 1):
         return Pick(choices, clause.count)
-    return Pick() if intents & _WHOLE_SERIES or is_many or clause.is_dated or clause.limits else LATEST
+    return (
+        Pick()
+        if intents & _WHOLE_SERIES or is_many or clause.says("been") or clause.is_dated or clause.limits
+        else LATEST
+    )
 
 
 def _sifting(subject: Subject, intents: set[str], pick: Pick) -> Pick:

@@ -7,6 +7,7 @@ from fhir_mapping.placement import SERIES_DOCUMENTS
 from gateway.memory.questions.clauses import Clause
 from gateway.memory.questions.shelves import is_kept_in
 from gateway.memory.questions.subjects import Subject, subjects_in
+from gateway.memory.questions.vocabulary import Concept
 
 _PICKS = {"latest", "first", "highest", "lowest", "trend", "every", "average", "count", "current", "past", "worst"}
 
@@ -22,18 +23,22 @@ def subjects_of(clauses: Sequence[Clause]) -> list[Subject]:
 
 
 def _with_places(clause: Clause, neighbours: Sequence[Clause]) -> Clause:
-    """As in "flu and tetanus shots" and "allergic to peanuts or aspirin"."""
+    """As in "flu and tetanus shots", "allergic to peanuts or aspirin" and "drugs for diabetes or gout"."""
     if any(place.table == "shelves" for place in clause.places):
         return clause
-    offered = [place for other in neighbours if other.things for place in other.places if place.table == "shelves"]
+    for other in neighbours:
+        if other.things and (shared := [place for place in other.places if _reaches(place, other, clause)]):
+            return replace(clause, places=clause.places + shared, typed=clause.typed + other.typed)
+    return clause
+
+
+def _reaches(place: Concept, lender: Clause, clause: Clause) -> bool:
     senses = [sense for token in clause.things for sense in token.senses if not sense.is_test]
-    takes_anything = ("allergies", "notes", "problems") if not (clause.intents or clause.places) else ()
-    shared = [
-        place
-        for place in offered
-        if (place.shelves in takes_anything and place.title != "problems") or any(is_kept_in(s, place) for s in senses)
-    ]
-    return replace(clause, places=clause.places + shared)
+    is_bare = not (clause.intents or clause.places)
+    is_purpose = lender.says("for") and any(sense.table == "problems" for sense in senses)
+    if is_bare and (is_purpose or place.title in ("allergies", "notes", "family history")):
+        return True
+    return place.table == "shelves" and any(is_kept_in(sense, place) for sense in senses)
 
 
 def _with_the_rest(subject: Subject, subjects: Sequence[Subject]) -> Subject:
