@@ -1,29 +1,85 @@
-"""A FHIR Observation as the lab contract's typed result."""
+"""FHIR resources as the lab contract's typed values."""
 
+import re
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 
-from connectors.contracts import Citation, LabResult, Quantity
+from msgspec.structs import replace
+
+from connectors.contracts import Analyte, Circumstance, Citation, LabResult, Measurement, Quantity
 from fhir_mapping.exact_json import Json
 from fhir_mapping.pages.values import Wording, time_text
 from fhir_mapping.placement import label_of, time_of
 from fhir_mapping.times import instant
-from fhir_mapping.wording import LOINC, codes, one_line, short_name
+from fhir_mapping.wording import LOINC, codes, concept_text, one_line, short_name
+
+_PRESSURE_PANELS = {"85354-9", "55284-4"}
+_PRESSURE_PARTS = ("8480-6", "8462-4")
+_PRESSURE_PAIR = re.compile(r"(\d{1,3})[^\d./:]*[/:] ?(\d{1,3})(?![\d.])")
+_WORDS = Wording({}, resolve=lambda _: None)
 
 
-def lab_result(observation: Json, citation: Citation) -> LabResult:
-    words = Wording({}, resolve=lambda _: None)
-    values = [words.value(value) for field, value in observation.items() if field.startswith("value")]
-    return LabResult(
+def lab_result(observation: Json, citation: Citation, analytes: Mapping[str, Analyte]) -> LabResult:
+    components = [part for part in observation.get("component") or () if isinstance(part, dict)]
+    result = LabResult(
         citation=citation,
-        name=short_name(one_line(label_of(observation))),
+        name=_name(observation),
         loinc=tuple(codes(observation.get("code"), LOINC)),
         quantity=_quantity(observation.get("valueQuantity")),
-        reported=one_line("; ".join(values)) or "no value",
-        flags=tuple(codes(observation.get("interpretation"))),
+        reported=_value_text(observation) or "; ".join(map(_named_value, components)) or "no value",
+        flags=tuple(codes([part.get("interpretation") for part in (observation, *components)])),
         collected=instant(time_of(observation)),
         collected_text=one_line(time_text(time_of(observation))),
         issued=instant(str(observation.get("issued", ""))),
     )
+    parts = observation, *(components or _pressures(result))
+    return replace(result, measurements=tuple(m for part in parts for m in _measurements(part, result, analytes)))
+
+
+def was_done(observation: Json) -> bool:
+    return observation.get("status") != "cancelled"
+
+
+def circumstance(resource: Json, citation: Citation) -> Circumstance:
+    return Circumstance(citation, _name(resource), tuple(codes(resource.get("code"))), instant(time_of(resource)))
+
+
+def _measurements(part: Json, result: LabResult, analytes: Mapping[str, Analyte]) -> Iterator[Measurement]:
+    loinc = codes(part.get("code"), LOINC)
+    for key, analyte in analytes.items():
+        if not analyte.loinc.isdisjoint(loinc):
+            sent = _quantity(part.get("valueQuantity"))
+            value = analyte.convert(sent.value, sent.unit) if sent else _answer(part, analyte)
+            usable = value if value is not None and analyte.is_possible(value) else None
+            name = analyte.name[0].upper() + analyte.name[1:]
+            text = f"{name} {_value_text(part) or 'with no value'}, {result.collected_text or 'undated'}"
+            yield Measurement(result.citation, key, result.collected, usable, sent, text)
+
+
+def _pressures(result: LabResult) -> list[Json]:
+    """A blood pressure that was sent as one value, `120/80`, as the components that FHIR would give it."""
+    pair = not _PRESSURE_PANELS.isdisjoint(result.loinc) and _PRESSURE_PAIR.match(result.reported)
+    return [
+        {"code": {"coding": [{"system": LOINC, "code": code}]}, "valueQuantity": {"value": int(n), "unit": "mm[Hg]"}}
+        for code, n in (zip(_PRESSURE_PARTS, pair.groups(), strict=True) if pair else ())
+    ]
+
+
+def _answer(part: Json, analyte: Analyte) -> Decimal | None:
+    answers = _value_text(part), *codes(part.get("valueCodeableConcept"))
+    return next((analyte.words[answer.lower()] for answer in answers if answer.lower() in analyte.words), None)
+
+
+def _name(resource: Json) -> str:
+    return short_name(one_line(label_of(resource)))
+
+
+def _value_text(part: Json) -> str:
+    return one_line(_WORDS.chosen(part, "value"))
+
+
+def _named_value(component: Json) -> str:
+    return f"{short_name(one_line(concept_text(component.get('code'))))} {_value_text(component)}"
 
 
 def _quantity(quantity: object) -> Quantity | None:

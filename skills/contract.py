@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from decimal import Decimal
 from inspect import getdoc
 from typing import Any, Literal, NewType, Protocol, get_args, get_type_hints
 
@@ -22,6 +23,29 @@ def most_urgent(*priorities: Priority) -> Priority:
     return min(priorities, key=PRIORITIES.index)
 
 
+class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One piece of an alert's evidence, kept so that later ones can be compared with it."""
+
+    rule: str
+    title: str
+    line: Line
+    priority: Priority
+    scale: str
+    """Findings are compared only on one scale: a low potassium is not a milder high one."""
+    severity: Decimal
+    """More is worse."""
+    at: datetime
+    episode_start: datetime
+    """What was found before this belongs to another episode."""
+    until: datetime | None = None
+    """The end of a stretch of a sensor's readings."""
+    is_senders_flag: bool = False
+
+    @property
+    def latest(self) -> datetime:
+        return self.until or self.at
+
+
 class Writing(msgspec.Struct, frozen=True, omit_defaults=True):
     """A page as an agent writes it."""
 
@@ -31,6 +55,10 @@ class Writing(msgspec.Struct, frozen=True, omit_defaults=True):
     priority: Priority = "routine"
     key: str = ""
     """What the page is about. If the document has an open page with this key, this becomes its next version."""
+    findings: tuple[Finding, ...] = ()
+    is_withdrawn: bool = False
+    """This version closes the open page, and its lines say why."""
+    expires: datetime | None = None
 
 
 class NotAssessable(msgspec.Struct, frozen=True, tag=True):
@@ -50,6 +78,12 @@ class Chart(Protocol):
 
     def open_page(self, document: str, key: str) -> Writing | None:
         """The open page with this key, if there is one."""
+
+    def open_pages(self, document: str) -> list[Writing]:
+        """All of a document's open pages."""
+
+    def past_pages(self, document: str, key: str) -> list[Writing]:
+        """The latest pages with this key that a clinician has resolved, or that are entries of a log."""
 
     def append(self, writing: Writing) -> None:
         """Add a page. All that a run appends is committed together when it ends."""

@@ -1,78 +1,104 @@
-"""The note that puts a critical result beside the history that a clinician needs in order to act on it."""
+"""The note that puts an alert beside the history that a clinician needs in order to act on it."""
 
 import re
-import tomllib
-from importlib.resources import files
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import takewhile
 
-from connectors.contracts import LabConnector, Line, MedicationOrder, PharmacyConnector, heading, paragraph
-from skills.contract import Chart, Writing, skill
-from skills.critical_limits import limits_of_rule, rule_for
-from skills.escalation import result_text
+from connectors.contracts import LabConnector, Line, PharmacyConnector, heading, paragraph
+from skills.alerts.critical_results import analyte_of_rule, rule_for
+from skills.alerts.early_warning import VITAL_SIGNS
+from skills.arithmetic.limits import ANALYTES
+from skills.contract import Chart, Now, Writing, skill
+from skills.medications.formulary import DRUGS, order_text
+from skills.sections import current_section, latest_lines
+from skills.tables import Table, Tables
 
-CREATININE = ("2160-0", "38483-4")
-EGFR = ("98979-8", "33914-3", "48642-3", "48643-1", "62238-1")
 RESULTS_SHOWN = 3
+VITALS_SHOWN_FOR = timedelta(days=1)
+POTASSIUM_DRUGS = Table("potassium_drugs", dict[str, list[str]])
 
 _KIDNEY = re.compile(r"kidney|(?<!ad)renal|(?<!epi)nephr|dialysis|(albumin|protein)uria|\b(ckd|esrd|aki)\b", re.I)
-_POTASSIUM_DRUGS = tomllib.loads((files("skills") / "tables/potassium_drugs.toml").read_text("utf-8"))
+_KIDNEY_ANALYTES = ("potassium", "sodium", "creatinine")
+_READS = ("alerts", "problems", "medications", "allergies")
 
 
-@skill(reads=("escalations", "alerts", "problems", "medications"), writes=("drafts",))
-def draft_result_note(chart: Chart, labs: LabConnector, pharmacy: PharmacyConnector) -> None:
-    """Draft a note on an escalated result, citing the kidney history and the current medications."""
+@skill(reads=("escalations", *_READS), writes=("drafts",))
+def draft_result_note(chart: Chart, labs: LabConnector, pharmacy: PharmacyConnector, tables: Tables, now: Now) -> None:
+    """Draft a note on what was escalated, with the results, problems and medications that bear on it."""
     escalated = chart.cause()
-    if escalated is None:
-        return
-    # The open alert may have gained a newer result since this escalation was written.
-    alert = chart.open_page("alerts", escalated.key) or escalated
-    lines = (
-        *alert.lines,
-        *_earlier_results(labs, alert),
-        *_kidney_history(chart, labs),
-        *_medications(chart, pharmacy, mark_potassium=alert.key == rule_for("potassium")),
-        heading("For the clinician"),
-        paragraph("Assess the patient and confirm the result. This note places no order and changes no treatment."),
-    )
-    chart.append(Writing("drafts", alert.title, lines, alert.priority, alert.key))
+    # The alert may have gained a newer result since it was escalated, or have been withdrawn.
+    if escalated and (alert := chart.open_page("alerts", escalated.key)):
+        chart.append(_Note(chart, labs, pharmacy, tables, now).on(alert))
 
 
-def _earlier_results(labs: LabConnector, alert: Writing) -> list[Line]:
-    limits = limits_of_rule(alert.key)
-    if limits is None:
-        return []
-    raised = {cite for line in alert.lines for cite in line.cites}
-    others = [r for r in labs.latest(limits.loinc, RESULTS_SHOWN + len(raised)) if r.citation not in raised]
-    lines = [Line(result_text(result), (result.citation,)) for result in others[:RESULTS_SHOWN]]
-    return [heading(f"Other {limits.name} results"), *(lines or [Line("The chart holds none.")])]
+@skill(reads=("drafts", *_READS), writes=("drafts",))
+def revise_result_notes(
+    chart: Chart, labs: LabConnector, pharmacy: PharmacyConnector, tables: Tables, now: Now
+) -> None:
+    """Bring a draft that still awaits review up to date with an alert that has changed without worsening."""
+    for alert in chart.open_pages("alerts"):
+        draft = chart.open_page("drafts", alert.key)
+        if draft and tuple(takewhile(lambda line: line.style != "heading", draft.lines)) != alert.lines:
+            chart.append(_Note(chart, labs, pharmacy, tables, now).on(alert))
 
 
-def _kidney_history(chart: Chart, labs: LabConnector) -> list[Line]:
-    pages = chart.find("problems", ("current", "past"))
-    lines = [line for page in pages for line in page.lines if _KIDNEY.search(line.text)]
-    lines = lines or [Line("No problem on the list names the kidneys.")]
-    for name, loinc in (("creatinine", CREATININE), ("eGFR", EGFR)):
-        results = [Line(result_text(result), (result.citation,)) for result in labs.latest(loinc, RESULTS_SHOWN)]
-        lines += results or [Line(f"The chart holds no {name} result.")]
-    return [heading("Kidney history"), *lines]
+@dataclass(frozen=True)
+class _Note:
+    chart: Chart
+    labs: LabConnector
+    pharmacy: PharmacyConnector
+    tables: Tables
+    now: datetime
 
+    def on(self, alert: Writing) -> Writing:
+        analyte = analyte_of_rule(alert.key, self.tables)
+        is_lab_result = alert.key.startswith(rule_for("")) and analyte not in VITAL_SIGNS
+        task = "confirm the result" if is_lab_result else "take a full set of observations"
+        lines = (
+            *alert.lines,
+            *(self._other_results(analyte, alert) if analyte else ()),
+            *self._vitals(),
+            *(self._kidney_history() if analyte in _KIDNEY_ANALYTES else self._general_history()),
+            *current_section(self.chart, "medications"),
+            *(self._potassium_drugs() if analyte == "potassium" else ()),
+            heading("For the clinician"),
+            paragraph(f"Assess the patient and {task}. This note places no order and changes no treatment."),
+        )
+        return Writing("drafts", alert.title, lines, alert.priority, alert.key)
 
-def _medications(chart: Chart, pharmacy: PharmacyConnector, mark_potassium: bool) -> list[Line]:
-    listed = [line for page in chart.find("medications", ("current",)) for line in page.lines]
-    if not listed:
-        return [heading("Current medications"), Line("The chart lists none, which does not show that none is taken.")]
-    lines = [heading("Current medications"), *listed]
-    effects = [line for order in pharmacy.current_orders() for line in _potassium_effects(order)]
-    if mark_potassium and effects:
-        lines += [heading("Medications that affect potassium"), *effects]
-        lines.append(paragraph("Matched by name against a short list; other drugs were not checked."))
-    return lines
+    def _other_results(self, analyte: str, alert: Writing) -> list[Line]:
+        raised = {cite for line in alert.lines for cite in line.cites}
+        others = [line for line in self._latest(analyte, RESULTS_SHOWN + len(raised)) if raised.isdisjoint(line.cites)]
+        name = self.tables[ANALYTES][analyte].name
+        return [heading(f"Other {name} results"), *(others[:RESULTS_SHOWN] or [Line("The chart holds none.")])]
 
+    def _vitals(self) -> list[Line]:
+        vitals = self.labs.measurements(VITAL_SIGNS, self.now - VITALS_SHOWN_FOR)
+        lines = latest_lines(vitals) or [Line("None was charted in the last day.")]
+        return [heading("Bedside vital signs"), *lines]
 
-def _potassium_effects(order: MedicationOrder) -> list[Line]:
-    ordered = f"ordered {order.ordered:%Y-%m-%d}" if order.ordered else "undated"
-    return [
-        Line(f"{order.drug}, {ordered}: {effect} ({drug_class})", (order.citation,))
-        for effect, classes in _POTASSIUM_DRUGS.items()
-        for drug_class, ingredients in classes.items()
-        if any(ingredient in order.drug.lower() for ingredient in ingredients)
-    ]
+    def _general_history(self) -> list[Line]:
+        return [*current_section(self.chart, "problems"), *current_section(self.chart, "allergies")]
+
+    def _kidney_history(self) -> list[Line]:
+        pages = self.chart.find("problems", ("current", "past"))
+        lines = [line for page in pages for line in page.lines if _KIDNEY.search(line.text)]
+        lines = lines or [Line("No problem on the list names the kidneys.")]
+        for name, analyte in (("creatinine", "creatinine"), ("eGFR", "reported_egfr")):
+            lines += self._latest(analyte, RESULTS_SHOWN) or [Line(f"The chart holds no {name} result.")]
+        return [heading("Kidney history"), *lines]
+
+    def _potassium_drugs(self) -> list[Line]:
+        effects = [
+            Line(f"{order_text(order, self.now)}: {effect} ({drug_class})", (order.citation,))
+            for order in self.pharmacy.current_orders()
+            for effect, classes in self.tables[POTASSIUM_DRUGS].items()
+            for drug_class in classes
+            if self.tables[DRUGS].ingredients(order.drug, [drug_class])
+        ]
+        caveat = paragraph("Matched by name against a short list; other drugs were not checked.")
+        return [heading("Medications that affect potassium"), *effects, caveat] if effects else []
+
+    def _latest(self, analyte: str, count: int) -> list[Line]:
+        return [each.line for each in self.labs.latest(tuple(sorted(self.tables[ANALYTES][analyte].loinc)), count)]

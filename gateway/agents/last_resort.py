@@ -9,7 +9,8 @@ from fhir_mapping.times import stamp
 from gateway.access.policy import GATEWAY
 from gateway.access.roles import ROLES
 from gateway.agents.turn import Turn
-from gateway.logs import log
+from gateway.logs import fault, log
+from gateway.store.database import StoreUnavailable
 from gateway.store.store import Store
 from gateway.store.tables import Run
 from gateway.store.transaction import Transaction
@@ -17,19 +18,24 @@ from skills.library import SKILLS
 
 PATIENCE = timedelta(seconds=30)
 
+_RAISING_ROLES = [name for name, role in ROLES.items() if role.queue == "emergency"]
+
 
 def raise_overdue(store: Store, patience: timedelta = PATIENCE) -> None:
     """Only built-in roles and skills have the emergency queue, so this needs no sandbox and no worker."""
     unfinished = col(Run.state).in_(("waiting", "delivered", "running", "parked"))
-    query = select(Run).where(unfinished, Run.queue == "emergency")
+    query = select(Run).where(unfinished, col(Run.role).in_(_RAISING_ROLES)).order_by(col(Run.rank), Run.id)
     with store.database.snapshot() as session:
-        overdue = session.exec(query.where(Run.created_at <= stamp(store.clock() - patience)).order_by(Run.id)).all()
+        overdue = session.exec(query.where(Run.created_at <= stamp(store.clock() - patience))).all()
     for run in overdue:
-        turn = Turn(store, GATEWAY.role, run.record, run.cause)
-        for skill in ROLES[run.role].routine(turn.cause.document, turn.cause.priority):
-            SKILLS[skill].run(turn.supplies)
-        if store.write(partial(_commit, run, turn)) and patience:
-            log.warning("raised without its agent", run=run.id)
+        try:
+            if _stand_in(store, run) and patience:
+                log.warning("raised without its agent", run=run.id)
+        except StoreUnavailable:
+            raise
+        except Exception as error:  # noqa: BLE001
+            # One chart that cannot be read must not keep the next patient's emergency waiting.
+            log.error("not raised", run=run.id, fault=fault(error))
 
 
 def raise_if_unattended(store: Store) -> None:
@@ -38,10 +44,23 @@ def raise_if_unattended(store: Store) -> None:
         raise_overdue(store, patience=timedelta(0))
 
 
+def _stand_in(store: Store, run: Run) -> bool:
+    if run.gathers:
+        store.write(partial(_stop_gathering, run))
+    turn = Turn(store, GATEWAY.role, run.record, run.cause)
+    for skill in ROLES[run.role].routine(turn.cause.document, turn.cause.priority):
+        SKILLS[skill].run(turn.supplies)
+    return store.write(partial(_commit, run, turn))
+
+
+def _stop_gathering(run: Run, transaction: Transaction) -> None:
+    """Readings that come after this look need a run of their own."""
+    transaction.session.get_one(Run, run.id).gathers = None
+
+
 def _commit(run: Run, turn: Turn, transaction: Transaction) -> bool:
     stored = transaction.session.get_one(Run, run.id)
     if stored.state == "done" or not turn.commit(transaction):
         return False
-    # Left to run later, the agent would raise again an alert that a clinician has since resolved.
     stored.state = "done"
     return True

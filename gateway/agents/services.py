@@ -1,25 +1,21 @@
-"""What a skill is given, on the worker's side: the chart and the connectors, read under the run's role."""
+"""What a skill is given, on the worker's side: the chart, read under the run's role."""
 
-from datetime import datetime
+from datetime import UTC, datetime, time
 from functools import partial
+from zoneinfo import ZoneInfo
 
 from sqlmodel import select
 
-from connectors.contracts import Demographics, LabArrival, LabResult, MedicationOrder, Page
-from connectors.lab import lab_result
-from connectors.pharmacy import medication_order
-from fhir_mapping.exact_json import decode
-from fhir_mapping.placement import RETRACTED, SERIES_DOCUMENTS
+from connectors.contracts import Demographics, Page, Sex
+from fhir_mapping.exact_json import Json, decode
 from fhir_mapping.times import instant, years_between
 from gateway.access.policy import Principal
-from gateway.memory.lookups import results_by_code
 from gateway.memory.traversal import by_name, walk
 from gateway.memory.tree import read_path
 from gateway.store.directory import chart_path
-from gateway.store.pages import find_open, writing_of
+from gateway.store.pages import OPEN_STATUS, find_open, open_pages, past_pages, writing_of
 from gateway.store.store import Store
-from gateway.store.tables import AuthoredPage, Event, Version
-from gateway.store.versions import citation_of
+from gateway.store.tables import AuthoredPage, Event
 from skills.contract import Writing
 
 
@@ -30,29 +26,6 @@ class Service:
         self._chart = chart
         self._cause = cause
         self._read = partial(store.read_chart, principal, chart)
-
-
-class StoredLabs(Service):
-    def arrival(self) -> LabArrival:
-        at, results = datetime.fromisoformat(self._cause.at), []
-        if self._cause.document in SERIES_DOCUMENTS:
-            with self._read(self._cause.document, page="new results") as chart:
-                written = chart.session.exec(select(Version).filter_by(event=self._cause.id)).all()
-                # What has been corrected since is judged as it stands now.
-                latest = (version if version.current else chart.current_of(citation_of(version)) for version in written)
-                results = [_result(version) for version in latest if version and version.section != RETRACTED]
-        return LabArrival(tuple(results), at, is_live=self._cause.action == "receive")
-
-    def latest(self, loinc: tuple[str, ...], count: int) -> list[LabResult]:
-        with self._read("labs", page=", ".join(loinc)) as chart:
-            return [_result(version) for version in results_by_code(chart, loinc, limit=min(max(count, 0), 1000))]
-
-
-class StoredPharmacy(Service):
-    def current_orders(self) -> list[MedicationOrder]:
-        with self._read("medications", page="current") as chart:
-            orders = chart.versions(document="medications", section="current")
-            return [medication_order(decode(v.content), citation_of(v), chart.resolver(v.source)) for v in orders]
 
 
 class StoredChart(Service):
@@ -75,10 +48,22 @@ class StoredChart(Service):
 
     def open_page(self, document: str, key: str) -> Writing | None:
         if own := [writing for writing in self.writings if (writing.document, writing.key) == (document, key)]:
-            return own[-1]
+            return None if own[-1].is_withdrawn else own[-1]
         with self._read(document, page=key) as chart:
             page = find_open(chart.session, self._chart, document, key)
             return writing_of(page) if page else None
+
+    def open_pages(self, document: str) -> list[Writing]:
+        with self._read(document, page="open pages") as chart:
+            stored = [writing_of(page) for page in reversed(open_pages(chart.session, self._chart, document))]
+        own = (writing for writing in self.writings if writing.document == document and document in OPEN_STATUS)
+        return [
+            writing for writing in {each.key: each for each in (*stored, *own)}.values() if not writing.is_withdrawn
+        ]
+
+    def past_pages(self, document: str, key: str) -> list[Writing]:
+        with self._read(document, page=key) as chart:
+            return [writing_of(page) for page in past_pages(chart.session, self._chart, document, key)]
 
     def append(self, writing: Writing) -> None:
         self.writings.append(writing)
@@ -87,11 +72,16 @@ class StoredChart(Service):
         with self._read("demographics") as chart:
             patients = [decode(v.content) for v in chart.versions(document="demographics", section="patient")]
             births = [birth for record in chart.records if (birth := instant(record.birth_date))]
+        today = datetime.combine(self._store.clock().astimezone(ZoneInfo(self._store.settings.time_zone)), time(), UTC)
         return Demographics(
-            age_years=years_between(min(births), self._store.clock()) if births else None,
+            age_years=years_between(min(births), today) if births else None,
             is_deceased=any(p.get("deceasedBoolean") is True or "deceasedDateTime" in p for p in patients),
+            sex=_sex(patients),
+            age_days=(today - min(births)).days if births else None,
         )
 
 
-def _result(version: Version) -> LabResult:
-    return lab_result(decode(version.content), citation_of(version))
+def _sex(patients: list[Json]) -> Sex | None:
+    sexes: tuple[Sex, ...] = "female", "male"
+    given = [sex for sex in sexes if any(patient.get("gender") == sex for patient in patients)]
+    return given[0] if len(given) == 1 else None

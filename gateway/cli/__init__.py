@@ -21,6 +21,7 @@ from gateway.cli import (
     skills,
     sources,
     tokens,
+    wearables,
 )
 
 app = typer.Typer(
@@ -31,7 +32,22 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for module in (running, sources, intake, charts, hl7v2, review, exemptions, skills, messages, keys, tokens, audit, sandbox):
+for module in (
+    running,
+    sources,
+    intake,
+    wearables,
+    charts,
+    hl7v2,
+    review,
+    exemptions,
+    skills,
+    messages,
+    keys,
+    tokens,
+    audit,
+    sandbox,
+):
     app.add_typer(module.commands)
 
 

@@ -1,21 +1,26 @@
 """Pages that agents and people write. Each change, of text or of status, is a new version."""
 
 import secrets
+from collections.abc import Sequence
 from hashlib import sha256
 
 import msgspec
 from sqlmodel import Session, col, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.wording import one_line
-from gateway.access.policy import Principal
+from gateway.access.policy import Principal, authorise
 from gateway.access.roles import Action
 from gateway.store.tables import AuthoredPage, Record, table_of
 from gateway.store.transaction import Transaction
-from skills.contract import Writing
+from skills.contract import Priority, Writing
 
 # In these documents a page is open, and unique for its key, until a clinician closes it. Others are logs.
-OPEN_STATUS = {"alerts": "open", "drafts": "draft", "proposals": "draft"}
+OPEN_STATUS = {"alerts": "open", "drafts": "draft", "proposals": "draft", "exemptions": "active"}
+LOGGED = "recorded"
+WITHDRAWN = "withdrawn"
+PAST_PAGES_READ = 20
 AMENDS = "amends "
 """With a note's id, the key of its amendment."""
 
@@ -28,13 +33,26 @@ def find_open(session: Session, chart: str, document: str, key: str) -> Authored
     """An empty `chart` finds the pages of no chart, such as an alert about a held message."""
     if not key or document not in OPEN_STATUS:
         return None
+    return session.exec(_newest_first(chart, document, OPEN_STATUS[document]).filter_by(key=key)).first()
+
+
+def open_pages(session: Session, chart: str, document: str) -> Sequence[AuthoredPage]:
+    return session.exec(_newest_first(chart, document, OPEN_STATUS[document])).all() if document in OPEN_STATUS else ()
+
+
+def past_pages(session: Session, chart: str, document: str, key: str) -> Sequence[AuthoredPage]:
+    status = "resolved" if document in OPEN_STATUS else LOGGED
+    return session.exec(_newest_first(chart, document, status).filter_by(key=key).limit(PAST_PAGES_READ)).all()
+
+
+def _newest_first(chart: str, document: str, status: str) -> SelectOfScalar[AuthoredPage]:
     records = select(Record.id).where(Record.chart == chart) if chart else [""]
-    return session.exec(
+    return (
         select(AuthoredPage)
         .where(col(AuthoredPage.record).in_(records), col(AuthoredPage.current))
-        .filter_by(document=document, key=key, status=OPEN_STATUS[document])
+        .filter_by(document=document, status=status)
         .order_by(col(AuthoredPage.at).desc())
-    ).first()
+    )
 
 
 def current_page(session: Session, document: str, id: str) -> AuthoredPage:
@@ -46,10 +64,14 @@ def current_page(session: Session, document: str, id: str) -> AuthoredPage:
 
 def append_page(transaction: Transaction, principal: Principal, record: str, writing: Writing, cause: str) -> str:
     """The page's id."""
-    previous = find_open(transaction.session, chart_of(transaction.session, record), writing.document, writing.key)
+    chart = chart_of(transaction.session, record)
+    if writing.is_withdrawn:
+        # To be allowed to raise an alert is not to be allowed to make one go away.
+        authorise(principal, "append", chart, "withdrawals")
+    previous = find_open(transaction.session, chart, writing.document, writing.key)
     if previous and writing_of(previous) == writing:
         return previous.id
-    status = OPEN_STATUS.get(writing.document, "recorded")
+    status = WITHDRAWN if writing.is_withdrawn else OPEN_STATUS.get(writing.document, LOGGED)
     return _add_version(transaction, principal, "append", record, writing, status, previous, cause)
 
 
@@ -89,12 +111,17 @@ def _add_version(
         record=record,
         chart=chart_of(transaction.session, record),
         page=str(row["id"]),
-        priority=writing.priority if action == "append" and record else None,
+        priority=_waking_priority(writing, previous) if action == "append" and record else None,
         cause=cause,
     )
     if previous:
         previous.current = False
     return str(row["id"])
+
+
+def _waking_priority(writing: Writing, previous: AuthoredPage | None) -> Priority:
+    """An alert changes quietly. If it has worsened, its escalation is what wakes people."""
+    return "routine" if previous and writing.document == "alerts" else writing.priority
 
 
 def chart_of(session: Session, record: str) -> str:

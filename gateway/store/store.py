@@ -99,7 +99,7 @@ class Store:
 
     def _commit(self, work: Callable[[Transaction], T]) -> T:
         with self.database.writing() as session:
-            transaction = Transaction(session, self.signer, self.clock(), self.roles)
+            transaction = Transaction(session, self.signer, self.clock(), self.roles, self.tables)
             result = work(transaction)
             transaction.flush()
         if transaction.woke_agents:

@@ -15,6 +15,7 @@ from gateway.store.database import insert_if_new, upsert
 from gateway.store.signing import Signer, cover, fingerprint
 from gateway.store.tables import Document, Event, Run, new_id, table_of
 from skills.contract import PRIORITIES, Priority
+from skills.tables import Tables
 
 Values = dict[str, Any]
 
@@ -26,7 +27,10 @@ _INSERTS = {table: insert(table) for table in SQLModel.metadata.sorted_tables}
 class Transaction:
     """Rows are gathered and written together, so that a batch costs few statements. A query sees them all."""
 
-    def __init__(self, session: Session, signer: Signer, moment: datetime, roles: Mapping[str, Role]) -> None:
+    def __init__(
+        self, session: Session, signer: Signer, moment: datetime, roles: Mapping[str, Role], tables: Tables
+    ) -> None:
+        self.tables = tables
         self.roles = roles
         self.moment = moment
         self.now = stamp(moment)

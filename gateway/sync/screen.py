@@ -1,26 +1,94 @@
-"""The cheap look at each commit that gives an event its priority."""
+"""The cheap look at each commit that gives an event its priority. It lets through more than is raised, never less."""
 
-from datetime import datetime
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import timedelta
+from typing import Any
 
-from connectors.contracts import Citation, Demographics, LabArrival
-from connectors.lab import lab_result
+from sqlalchemy import func, select
+from sqlmodel import col
+
+from connectors.contracts import Citation, Demographics, LabArrival, LabResult, Measurement
+from connectors.lab import lab_result, was_done
 from fhir_mapping.exact_json import decode
-from fhir_mapping.placement import RETRACTED
+from fhir_mapping.placement import RETRACTED, SERIES_DOCUMENTS
 from fhir_mapping.times import stamp
-from gateway.store.transaction import Values
-from skills.contract import Priority
-from skills.critical_results import OLDEST_SPECIMEN, critical_results, priority_of
+from gateway.store.pages import open_pages, writing_of
+from gateway.store.tables import Record, Version, table_of
+from gateway.store.transaction import Transaction, Values
+from skills.alerts.critical_results import CRITICAL_FLAGS, critical_results
+from skills.alerts.early_warning import PARAMETERS, early_warning, fresh_vitals, score_of
+from skills.alerts.policy import ALERTING
+from skills.arithmetic.limits import ANALYTES, CRITICAL_LIMITS
+from skills.contract import Priority, most_urgent
+from skills.tables import Tables
 
-# Assuming the least lets through more than the skill will raise, and never less.
-ANYONE = Demographics(age_years=None, is_deceased=False)
+ADULT = Demographics(age_years=None, is_deceased=False)
+# More than one, since the newest may be an artefact or about to be replaced.
+NEWEST_OF_EACH_VITAL = 5
 
 
-def screen(versions: list[Values], now: datetime, is_live: bool) -> Priority | None:
-    """None for what should wake nobody."""
-    horizon = stamp(now - OLDEST_SPECIMEN)
-    results = tuple(
-        lab_result(decode(row["content"]), Citation(row["source"], row["type"], row["id"], row["number"]))
-        for row in versions
-        if row["current"] and row["section"] != RETRACTED and (row["at"] or horizon) >= horizon
+def screen(transaction: Transaction, chart: str, versions: list[Values], is_live: bool) -> Priority | None:
+    """None for what should wake nobody. Only fresh vital signs and revised results cost a query."""
+    now, tables = transaction.moment, transaction.tables
+    horizon = stamp(now - timedelta(days=tables[ALERTING].oldest_specimen_days))
+    current = [row for row in versions if row["current"]]
+    recent = (row for row in current if row["section"] != RETRACTED and (row["at"] or horizon) >= horizon)
+    arrival = LabArrival(tuple(_results(recent, tables)), now, is_live)
+    if _may_complete_an_early_warning(transaction, chart, arrival):
+        return "emergency"
+    if priorities := _critical_at_any_age(arrival, tables):
+        return most_urgent(*priorities)
+    return "urgent" if _revises_an_alert(transaction, chart, current) else None
+
+
+def _results(rows: Iterable[Mapping[Any, Any]], tables: Tables) -> Iterator[LabResult]:
+    for row in rows:
+        if was_done(observation := decode(row["content"])):
+            citation = Citation(row["source"], row["type"], row["id"], row["number"])
+            yield lab_result(observation, citation, tables[ANALYTES])
+
+
+def _critical_at_any_age(arrival: LabArrival, tables: Tables) -> list[Priority]:
+    """The patient's birth date may be in another record, or yet to come."""
+    limits = tables[CRITICAL_LIMITS]
+    judged = [limits[m.analyte] for result in arrival.results for m in result.measurements if m.analyte in limits]
+    if not judged and all(CRITICAL_FLAGS.isdisjoint(result.flags) for result in arrival.results):
+        return []
+    ages = {band.from_days for each in judged for band in each.children.values()}
+    patients = ADULT, *(Demographics(0, is_deceased=False, age_days=days) for days in ages)
+    return [finding.priority for patient in patients for finding in critical_results(arrival, patient, tables)]
+
+
+def _may_complete_an_early_warning(transaction: Transaction, chart: str, arrival: LabArrival) -> bool:
+    tables = transaction.tables
+    if not (arrived := fresh_vitals(arrival, tables)):
+        return False
+    news = {each.citation for each in arrived}
+    replaced = {(citation.source, citation.id) for citation in news}
+    charted = (m for m in _charted_vitals(transaction, chart) if (m.citation.source, m.citation.id) not in replaced)
+    vitals = [*charted, *arrived]
+    scores = (score_of(vitals, on_scale_2, tables) for on_scale_2 in (False, True))
+    return any(early_warning(score, news, tables, arrival.at) for score in scores)
+
+
+def _charted_vitals(transaction: Transaction, chart: str) -> list[Measurement]:
+    tables, versions = transaction.tables, table_of(Version)
+    codes = {code for key in PARAMETERS for code in tables[ANALYTES][key].loinc | tables[ANALYTES][key].panels}
+    place = func.row_number().over(partition_by=versions.c.section, order_by=versions.c.at.desc()).label("place")
+    fresh = select(versions, place).where(
+        versions.c.record.in_(select(col(Record.id)).where(col(Record.chart) == chart)),
+        versions.c.current,
+        versions.c.document.in_(SERIES_DOCUMENTS),
+        versions.c.section.in_(codes),
+        versions.c.at >= stamp(tables[ALERTING].vitals_fresh_since(transaction.moment)),
     )
-    return priority_of(critical_results(LabArrival(results, now, is_live), ANYONE))
+    ranked = fresh.subquery()
+    rows = transaction.execute(select(ranked).where(ranked.c.place <= NEWEST_OF_EACH_VITAL)).mappings()
+    return [each for result in _results(rows, tables) for each in result.measurements]
+
+
+def _revises_an_alert(transaction: Transaction, chart: str, versions: list[Values]) -> bool:
+    if not (revised := {(row["source"], row["id"]) for row in versions if row["number"] > 1}):
+        return False
+    findings = (each for page in open_pages(transaction.session, chart, "alerts") for each in writing_of(page).findings)
+    return any((cite.source, cite.id) in revised for finding in findings for cite in finding.line.cites)

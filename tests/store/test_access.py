@@ -12,8 +12,8 @@ from tests.samples import OPERATOR, load, patient, potassium, rows
 
 @pytest.fixture
 def agent(store):
-    problem = {"resourceType": "Condition", "id": "c1", "subject": {"reference": "Patient/ada"}}
-    load(store, patient(), potassium(), problem, patient("bob", "1002", "Other"))
+    note = {"resourceType": "DocumentReference", "id": "n1", "subject": {"reference": "Patient/ada"}}
+    load(store, patient(), potassium(), note, patient("bob", "1002", "Other"))
     return Principal("patient-agent", "patient-agent", find_chart(store, "ada"))
 
 
@@ -25,7 +25,7 @@ def test_a_read_is_recorded_with_who_and_what(store, agent):
 
 @pytest.mark.parametrize(
     "path",
-    ["/", "/patients", "/patients/bob", "/patients/ada/../bob", "/patients/ada/problems", "/patients/ada/summary.md"],
+    ["/", "/patients", "/patients/bob", "/patients/ada/../bob", "/patients/ada/notes", "/patients/ada/summary.md"],
 )
 def test_what_is_not_granted_is_refused_and_recorded(store, agent, path):
     with pytest.raises(Refused):

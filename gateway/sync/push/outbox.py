@@ -123,7 +123,7 @@ def _settle(claimed: Filing, outcome: Outcome, transaction: Transaction) -> None
     filing.due_at = stamp(transaction.moment + min(wait, LONGEST_WAIT))
     move(transaction, GATEWAY, filing, outcome.state)
     page = current_page(transaction.session, filing.document, filing.page)
-    if page.status in ("resolved", "cancelled"):
+    if page.status in ("resolved", "cancelled", "withdrawn"):
         withdraw(transaction, GATEWAY, filing)
     if outcome.state == "overruled":
         title = f"{filing.reference} was left as it is in {filing.target}: {writing_of(page).title}"

@@ -1,0 +1,124 @@
+"""The lab and pharmacy connectors, on the worker's side. They read the synced record, so all evidence is stored."""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+from sqlmodel import col, select
+
+from connectors.contracts import (
+    Circumstance,
+    Citation,
+    Dispense,
+    Dose,
+    LabArrival,
+    LabResult,
+    Measurement,
+    MedicationOrder,
+)
+from connectors.lab import circumstance, lab_result, was_done
+from connectors.pharmacy import dispense, dose, medication_order
+from fhir_mapping.errors import ChartgateError
+from fhir_mapping.exact_json import Json, decode
+from fhir_mapping.pages.values import Resolve
+from fhir_mapping.placement import RETRACTED, SERIES_DOCUMENTS, has_ended
+from fhir_mapping.times import stamp
+from gateway.access.policy import GATEWAY
+from gateway.agents.services import Service
+from gateway.memory.lookups import results_by_code
+from gateway.store.tables import Version
+from gateway.store.versions import citation_of
+from gateway.sync.charting import Tally
+from gateway.sync.pull.landing import Observer
+from gateway.sync.pull.passes import Wanted, pull
+from gateway.sync.sources import is_server
+from skills.arithmetic.limits import ANALYTES
+
+T = TypeVar("T")
+
+MOST_RESULTS = 5000
+RECENT_PROCEDURES = timedelta(weeks=2)
+
+
+class _Refreshable(Service):
+    def refresh(self) -> bool:
+        if self._cause.priority in ("emergency", "urgent"):
+            return False  # These never wait for another system.
+        with self._read("demographics", page="sources") as chart:
+            held = [(each.source, each.patient) for each in chart.records]
+        pulls = [self._pull(source, patient) for source, patient in held if is_server(self._store.settings, source)]
+        return bool(pulls) and all(pulls)
+
+    def _pull(self, source: str, patient: str) -> bool:
+        tallies: list[Tally] = []
+        notices: list[str] = []
+        try:
+            pull(self._store, GATEWAY, source, Wanted([patient]), Observer(tallies.append, notices.append))
+        except ChartgateError:
+            return False
+        return not notices and not any(tally.refused for tally in tallies)
+
+
+class StoredLabs(_Refreshable):
+    def arrival(self) -> LabArrival:
+        at, results = datetime.fromisoformat(self._cause.at), []
+        if self._cause.document in SERIES_DOCUMENTS:
+            with self._read(self._cause.document, page="new results") as chart:
+                written = chart.session.exec(select(Version).filter_by(event=self._cause.id)).all()
+                # What has been corrected since is judged as it stands now.
+                results = self._results(v if v.current else chart.current_of(citation_of(v)) for v in written)
+        return LabArrival(tuple(results), at, is_live=self._cause.action == "receive")
+
+    def latest(self, loinc: tuple[str, ...], count: int) -> list[LabResult]:
+        with self._read("labs", page=", ".join(loinc)) as chart:
+            return self._results(results_by_code(chart, loinc, limit=min(max(count, 0), MOST_RESULTS)))
+
+    def measurements(self, analytes: tuple[str, ...], since: datetime) -> list[Measurement]:
+        wanted = [analyte for key, analyte in self._store.tables[ANALYTES].items() if key in analytes]
+        loinc = {code for analyte in wanted for code in analyte.loinc | analyte.panels}
+        with self._read("labs", page=", ".join(analytes)) as chart:
+            results = self._results(results_by_code(chart, loinc, since=since, limit=MOST_RESULTS))
+        return [each for result in results for each in result.measurements if each.analyte in analytes]
+
+    def standing(self, citations: tuple[Citation, ...]) -> list[LabResult]:
+        with self._read("labs", page="cited results") as chart:
+            return self._results(map(chart.current_of, citations))
+
+    def circumstances(self) -> list[Circumstance]:
+        is_recent = Version.at >= stamp(self._store.clock() - RECENT_PROCEDURES), Version.section != RETRACTED
+        with self._read("problems", page="current, with goals, orders and recent procedures") as chart:
+            versions = [
+                *chart.versions(document="problems", section="current"),
+                *chart.versions(col(Version.section).in_(("goals", "orders")), document="care"),
+                *chart.versions(*is_recent, document="procedures"),
+            ]
+            found = [(decode(version.content), citation_of(version)) for version in versions]
+        return [circumstance(resource, citation) for resource, citation in found if _holds(resource)]
+
+    def _results(self, versions: Iterable[Version | None]) -> list[LabResult]:
+        standing = (v for v in versions if v and v.document in SERIES_DOCUMENTS and v.section != RETRACTED)
+        observations = ((decode(version.content), citation_of(version)) for version in standing)
+        return [lab_result(each, cited, self._store.tables[ANALYTES]) for each, cited in observations if was_done(each)]
+
+
+class StoredPharmacy(_Refreshable):
+    def current_orders(self) -> list[MedicationOrder]:
+        return self._typed("current", medication_order)
+
+    def dispenses(self, since: datetime) -> list[Dispense]:
+        return self._typed("dispenses", dispense, stamp(since))
+
+    def doses(self, since: datetime) -> list[Dose]:
+        return self._typed("administrations", dose, stamp(since))
+
+    def _typed(self, section: str, read: Callable[[Json, Citation, Resolve], T | None], since: str = "") -> list[T]:
+        with self._read("medications", page=section) as chart:
+            versions = chart.versions(Version.at >= since, document="medications", section=section)
+            typed = (read(decode(v.content), citation_of(v), chart.resolver(v.source)) for v in versions)
+            return [each for each in typed if each is not None]
+
+
+def _holds(resource: Json) -> bool:
+    if resource["resourceType"] == "Procedure":
+        return resource.get("status") in ("completed", "in-progress")
+    return not has_ended(resource) and resource.get("lifecycleStatus", "active") in ("active", "accepted")

@@ -1,0 +1,1 @@
+"""Clinical arithmetic: pure functions of numbers and of their cited tables."""

@@ -1,0 +1,48 @@
+"""Pregnancy, dialysis and the like, which change what a rule may say."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from msgspec import Struct
+
+from connectors.contracts import Circumstance
+from skills.tables import Table, Tables
+
+
+class Signs(Struct, frozen=True, forbid_unknown_fields=True):
+    named: str
+    types: frozenset[str]
+    codes: frozenset[str] = frozenset()
+    unless: str = "(?!)"
+    lasts_days: int | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            re.compile(self.named), re.compile(self.unless)
+        except re.error as error:
+            raise ValueError(f"not a regular expression: {error}") from None
+
+    def match(self, entry: Circumstance, now: datetime) -> bool:
+        is_named = re.search(self.named, entry.name, re.I) and not re.search(self.unless, entry.name, re.I)
+        has_lapsed = self.lasts_days is not None and (entry.since is None or (now - entry.since).days > self.lasts_days)
+        return entry.citation.type in self.types and not has_lapsed and bool(is_named or self.codes & set(entry.codes))
+
+
+CIRCUMSTANCES = Table("circumstances", dict[str, Signs])
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    is_pregnant: bool = False
+    is_on_dialysis: bool = False
+    is_on_scale_2: bool = False
+    """NEWS2's second saturation scale needs hypercapnic failure and a prescribed target, not merely COPD."""
+
+
+def circumstances_of(entries: Sequence[Circumstance], tables: Tables, now: datetime) -> Circumstances:
+    def has(name: str) -> bool:
+        return any(tables[CIRCUMSTANCES][name].match(entry, now) for entry in entries)
+
+    return Circumstances(has("pregnancy"), has("dialysis"), has("hypercapnic_failure") and has("low_saturation_target"))

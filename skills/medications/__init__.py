@@ -1,0 +1,1 @@
+"""Drug checks and adherence."""
