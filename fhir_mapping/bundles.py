@@ -82,6 +82,7 @@ def entries_of(entries: list[Entry], where: str, depth: int = 0) -> Iterator[Out
         for head, entry, _ in heads
         if entry.full_url and isinstance(resource_id := id_of(head, entry.full_url), str)
     }
+    full_urls |= {"/".join(target): target for url, target in full_urls.items() if "://" in url}
     for head, entry, place in sorted(heads, key=lambda item: item[0]["resourceType"] != "Patient"):
         if head["resourceType"] == "Bundle":
             yield from resources_in(entry.resource, place, depth + 1)

@@ -13,6 +13,7 @@ from fhir_mapping.exact_json import Json, decode
 from fhir_mapping.patients import Person, person_of
 from fhir_mapping.placement import LABEL_FIELDS, STATUS_FIELDS, TIME_FIELDS, Placement, place
 from fhir_mapping.references import Target, conditional, normalised, target_of
+from fhir_mapping.revisions import linked_patients
 from fhir_mapping.times import sortable
 
 _OWNER_FIELDS = ("subject", "patient", "beneficiary", "for")
@@ -88,7 +89,7 @@ def outline(head: Json, content: bytes, where: str, full_url: str = "", full_url
             encounter=resource_id if resource_type == "Encounter" else _encounter(head, full_urls or {}),
             as_of=sortable(head["meta"].get("lastUpdated", "")) if "meta" in head else "",
             aliases=tuple(alias for alias in aliases if alias.isprintable() and len(alias) <= 500),
-            person=person_of(decode(content)) if is_patient else None,
+            person=_person(decode(content)) if is_patient else None,
             where=where,
         )
     except UnicodeDecodeError:
@@ -104,6 +105,14 @@ def id_of(head: Json, full_url: str) -> Any:
         return head["id"]
     target = target_of(full_url)
     return target and target.id
+
+
+def _person(patient: Json) -> Person:
+    # Merges are read from the links, so malformed ones are refused here, with their place.
+    for link_type in ("replaces", "replaced-by"):
+        for other in linked_patients(patient, link_type):
+            _checked(other)
+    return person_of(patient)
 
 
 def _listed(value: Any) -> list[Any]:
@@ -144,7 +153,11 @@ def _encounter(head: Json, full_urls: FullUrls) -> str:
 
 def _target(reference: Json, full_urls: FullUrls) -> Target | None:
     text = reference.get("reference", "")
-    return full_urls.get(text) or target_of(text)
+    target = full_urls.get(text.partition("/_history/")[0])
+    if target is None and (target := target_of(text)) and "://" in text and "/".join(target) in full_urls:
+        # The bundle has this type and id under another server's name, so this is not that resource.
+        return Target(target.type, text)
+    return target
 
 
 def _checked(key: str) -> str:

@@ -9,7 +9,7 @@ _VERIFIED_BY = {"Condition": "condition-ver-status", "AllergyIntolerance": "alle
 
 
 def linked_patients(patient: Json, link_type: str) -> list[str]:
-    links = (link for link in patient.get("link", ()) if link.get("type") == link_type)
+    links = (link for link in patient.get("link") or () if link.get("type") == link_type)
     return [id for id in map(_other, links) if id]
 
 
@@ -32,6 +32,12 @@ def with_old_numbers(patient: Json, numbers: Collection[tuple[str, str]]) -> Jso
         for identifier in patient["identifier"]
     ]
     return patient | {"identifier": identifiers}
+
+
+def old_numbers(patient: Json) -> list[tuple[str, str]]:
+    return [
+        (each.get("system"), each.get("value")) for each in patient.get("identifier", ()) if each.get("use") == "old"
+    ]
 
 
 def retracted(resource: Json) -> Json:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 _START = b"\x0b"
 # A start byte in the middle of a frame is text, unless a new message follows it: then the sender has begun again.
-_END_OR_RESTART = re.compile(rb"\x1c[\r\n]|\x0bMSH")
+_END_OR_RESTART = re.compile(rb"\x1c(?:[\r\n]|(?=\x0b))|\x0bMSH")
 _LONGEST_MARK = 4
 _KEPT_OF_OVERSIZED = 4096
 

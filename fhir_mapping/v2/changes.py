@@ -92,6 +92,14 @@ class Change:
     update: Update = patched
     line: int = 0
     """The position in the message of the segment that this came from."""
+    key: tuple[str, ...] = ()
+    """For what a message can hold several of: the id is made of this and a count."""
+    order_names: tuple[str, ...] = ()
+    """For an order: a name for each of its numbers, by any of which a later message may know it."""
+
+    def alone(self) -> Json:
+        """What this says, were nothing stored and whether or not it would then be written."""
+        return {"resourceType": self.type, "status": "unknown", **self.defaults, **patched({}, self.patch)}
 
     def apply(self, previous: Json | None) -> Json | None:
         """The whole new resource, or None if there is nothing to write. It may share parts with `previous`."""

@@ -77,9 +77,9 @@ class Conversion:
 
 
 def convert(
-    raw: bytes, settings: SenderSettings = _DEFAULT_SETTINGS, patient_ids: Mapping[str, str] = MappingProxyType({})
+    raw: bytes, settings: SenderSettings = _DEFAULT_SETTINGS, ids: Mapping[str, str] = MappingProxyType({})
 ) -> Conversion:
-    """Convert one message. `patient_ids` gives the id to use in place of a patient's `Identity.default_id`.
+    """Convert one message. `ids` gives the id to use in place of a patient's `Identity.default_id`, or a change's.
 
     Raises MessageError if the message cannot be read, or does not say which patient it is about.
     """
@@ -88,7 +88,7 @@ def convert(
     if name not in MESSAGE_TYPES:
         notices = [*message.notices, Notice("type", "MSH-9", name)]
         return Conversion(message.header, [], False, notices, message.segments)
-    parts = _patient_parts(message, name, settings, patient_ids)
+    parts = _patient_parts(message, name, settings, ids)
     unmapped = [Notice("segment", each.where(), each.name) for each in message.segments if not each.fields_read]
     return Conversion(message.header, parts, True, message.notices + unmapped, message.segments)
 
@@ -103,9 +103,7 @@ def _type_name(message: Message) -> str:
     return name
 
 
-def _patient_parts(
-    message: Message, name: str, settings: SenderSettings, patient_ids: Mapping[str, str]
-) -> list[PatientPart]:
+def _patient_parts(message: Message, name: str, settings: SenderSettings, ids: Mapping[str, str]) -> list[PatientPart]:
     kind, msh = MESSAGE_TYPES[name], message.segments[0]
     context = Context(message.header.sender, settings, _zone(message.segments, settings), message.notices)
     sent = moment(msh.field(7), context.zone)
@@ -116,10 +114,10 @@ def _patient_parts(
     for segments in _patient_segments(message.segments, kind):
         group = grouped(segments, kind.specimen_first)
         identity = identify(group.all("PID")[0], context)
-        patient_id = patient_ids.get(identity.default_id, identity.default_id)
-        scope = Scope(context, name[4:], message_key, sent, as_of, group, patient_id, occurrences)
+        patient_id = ids.get(identity.default_id, identity.default_id)
+        scope = Scope(context, name[4:], message_key, sent, as_of, group, patient_id, occurrences, ids)
         part = _mapped(scope, segments, identity, kind)
-        parts += _with_priors(part, scope, kind.prior_action, patient_ids) if kind.prior_action else [part]
+        parts += _with_priors(part, scope, kind.prior_action, ids) if kind.prior_action else [part]
     return parts
 
 
@@ -158,9 +156,7 @@ def _mapped(scope: Scope, segments: list[Segment], identity: Identity, kind: Mes
     return PatientPart(identity, scope.patient_id, list(scope.changes.values()), kind.updates_demographics)
 
 
-def _with_priors(
-    part: PatientPart, scope: Scope, action: PriorAction, patient_ids: Mapping[str, str]
-) -> list[PatientPart]:
+def _with_priors(part: PatientPart, scope: Scope, action: PriorAction, ids: Mapping[str, str]) -> list[PatientPart]:
     """The part once for each patient that its MRG segments name."""
     merges = scope.group.all("MRG")
     if not merges:
@@ -175,5 +171,5 @@ def _with_priors(
         with_prior = replace(part, changes=changes, prior=prior, prior_action=action, prior_visits=[])
         with_prior = parts.setdefault(prior.default_id, with_prior)
         if action == "move-visit" and (number := visit_number(mrg.field(5), scope.context)):
-            with_prior.prior_visits.append(encounter_id(patient_ids.get(prior.default_id, prior.default_id), number))
+            with_prior.prior_visits.append(encounter_id(ids.get(prior.default_id, prior.default_id), number))
     return list(parts.values()) or [part]

@@ -1,5 +1,6 @@
 """One patient's part of a message while it is being mapped."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from fhir_mapping.exact_json import Json
@@ -25,7 +26,10 @@ class Scope:
     patient_id: str
     occurrences: dict[tuple[str, ...], int]
     """Shared by the whole message, since one patient's PID may be repeated in it."""
+    ids: Mapping[str, str]
+    """The ids that the caller wants in place of those made here."""
     encounter_id: str = ""
+    keys: dict[str, tuple[str, ...]] = field(default_factory=dict)
     changes: dict[str, Change] = field(default_factory=dict)
 
     def id_for(self, *key: str) -> str:
@@ -36,7 +40,14 @@ class Scope:
         """An id that also counts occurrences, so that two things in one message never overwrite each other."""
         key = (self.patient_id, self.context.sender, *key)
         self.occurrences[key] = occurrence = self.occurrences.get(key, 0) + 1
-        return resource_id(*key, str(occurrence))
+        id = resource_id(*key, str(occurrence))
+        id = self.ids.get(id, id)
+        self.keys[id] = key
+        return id
+
+    def name_order(self, id: str, numbers: Iterable[str]) -> None:
+        change = self.changes[id]
+        change.order_names = tuple(self.id_for(change.type, "order", number) for number in numbers if number)
 
     def add(
         self,
@@ -53,7 +64,7 @@ class Scope:
             self.changes[id].patch.update(patch)
         else:
             as_of = self.as_of if as_of is None else as_of
-            self.changes[id] = Change(kind, id, as_of, patch, defaults, update, source.line)
+            self.changes[id] = Change(kind, id, as_of, patch, defaults, update, source.line, self.keys.get(id, ()))
         return {"reference": f"{kind}/{id}"}
 
     def report(self, segment: Segment, field: int, detail: str) -> None:

@@ -82,6 +82,8 @@ class SenderSettings:
     """Local test code to LOINC."""
     units: dict[str, str] = field(default_factory=dict)
     """Unit as sent to UCUM."""
+    flags: dict[str, str] = field(default_factory=dict)
+    """OBX-8 as sent to the code of HL7's table 0078, such as HH."""
     rules: tuple[FieldRule, ...] = ()
 
     def __post_init__(self) -> None:
@@ -91,6 +93,7 @@ class SenderSettings:
             raise ValueError(f"unknown character set {self.charset!r}; use a name such as 8859/1 or windows-1252")
         _check_values(self.authorities, URI, "an absolute URI")
         _check_values(self.codes, LOINC_CODE, "a LOINC code")
+        _check_values(self.flags, re.compile("HH|LL|AA|H|L|A|N"), "HH, LL, AA, H, L, A or N")
         _check_values(self.units, re.compile(r"[!-~]+"), "a UCUM unit")
 
 

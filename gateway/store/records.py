@@ -12,6 +12,9 @@ from gateway.access.policy import Principal
 from gateway.store.tables import Identifier, Link, Record, table_of
 from gateway.store.transaction import Transaction
 
+V2_SOURCE = "hl7v2"
+"""All senders share one source, as they share the hospital's record numbers."""
+
 LinkReason = Literal["number", "merge", "unmerge"]
 
 Number = tuple[str, str]

@@ -11,15 +11,14 @@ from sqlmodel import Session, col, select
 from fhir_mapping.exact_json import decode
 from fhir_mapping.placement import RETRACTED
 from fhir_mapping.same_result import is_same_result
+from gateway.store.records import V2_SOURCE
 from gateway.store.tables import Record, Version
-
-FEED = "hl7v2"
 
 
 def without_copies(records: Sequence[Record]) -> list[ColumnElement[bool]]:
     """Of the same id and content under several sources, the first source's is seen."""
     # The feed comes last so that only its few rows are checked, and not the EHR's whole history.
-    ranked = sorted(records, key=lambda record: (record.source == FEED, record.source))
+    ranked = sorted(records, key=lambda record: (record.source == V2_SOURCE, record.source))
     original, earlier, conditions = aliased(Version), list[str](), []
     for _, of_source in groupby(ranked, lambda record: record.source):
         own = [record.id for record in of_source]
@@ -56,8 +55,8 @@ def without_echoes(session: Session, records: Sequence[Record], documents: Seque
 
 
 def _simultaneous_results(session: Session, records: Sequence[Record], documents: Sequence[str]) -> Sequence[Version]:
-    fed = [record.id for record in records if record.source == FEED]
-    others = [record.id for record in records if record.source != FEED]
+    fed = [record.id for record in records if record.source == V2_SOURCE]
+    others = [record.id for record in records if record.source != V2_SOURCE]
     if not (fed and others):
         return []
     standing = col(Version.current) == true(), col(Version.document).in_(documents), col(Version.section) != RETRACTED
@@ -69,10 +68,10 @@ def _simultaneous_results(session: Session, records: Sequence[Record], documents
 def _echoes(simultaneous: list[Version]) -> Iterator[Version]:
     """Each result pairs with at most one of each other source, so one source's repeats are never collapsed."""
     results = [(version, decode(version.content)) for version in simultaneous]
-    fed, others = [r for r in results if r[0].source == FEED], [r for r in results if r[0].source != FEED]
+    fed, others = [r for r in results if r[0].source == V2_SOURCE], [r for r in results if r[0].source != V2_SOURCE]
     paired: set[tuple[str, str, str]] = set()
     for (ours, sent), (theirs, held) in product(fed, others):
-        pair = {(FEED, ours.id, theirs.source), (theirs.source, theirs.id, FEED)}
+        pair = {(V2_SOURCE, ours.id, theirs.source), (theirs.source, theirs.id, V2_SOURCE)}
         if paired.isdisjoint(pair) and is_same_result(sent, held):
             paired |= pair
             if ours.digest != theirs.digest:

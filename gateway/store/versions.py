@@ -32,6 +32,12 @@ class History:
     record: str = ""
     as_of: str = ""
     content: bytes = b""
+    is_started_afresh: bool = False
+
+    @property
+    def base(self) -> bytes:
+        """What the next revision builds on."""
+        return b"" if self.is_started_afresh else self.content
 
     def is_newer_than(self, as_of: str) -> bool:
         return bool(as_of) and as_of < self.as_of
@@ -63,10 +69,15 @@ class Versions:
             self.load([id])
         return self._histories[type, id]
 
+    def start_afresh(self, type: str, id: str) -> None:
+        """Let the next version stand alone, and be current whatever its time."""
+        history = self.history(type, id)
+        history.is_started_afresh, history.as_of = True, ""
+
     def add(self, outline: Outline, record: str) -> Values | None:
         """The row of a new version, for an event to cover, or None if there is no change."""
         history = self.history(outline.type, outline.id)
-        late = history.is_newer_than(outline.as_of)
+        late, history.is_started_afresh = history.is_newer_than(outline.as_of), False
         if late and outline.digest in history.digests:
             return None
         if (outline.content, record) == (history.content, history.record):

@@ -8,14 +8,17 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from connectors.files import Kind, UnreadableFile, files_in, kind_of, lines, messages_in, whole
+from connectors.files import Kind, UnreadableFile, files_in, kind_of, lines, messages_in, opened, whole
+from connectors.wearables.exports import holds_wearable_data
 from fhir_mapping.bundles import resources_in
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.outline import NotFhir, Outline
 from gateway.access.policy import Principal
+from gateway.store.records import V2_SOURCE
 from gateway.store.store import Store
 from gateway.sync.charting import Tally
 from gateway.sync.fhir_intake import FhirIntake, slices
+from gateway.sync.identity import PATIENT_SOURCE
 from gateway.sync.inbox import MESSAGES_AT_ONCE, Inbox
 
 _HOLDS_PATIENT = re.compile(rb'"resourceType"\s*:\s*"Patient"')
@@ -35,6 +38,8 @@ class Import:
     """`steps` does the work, and yields the tally of each commit. `done` and `size` count bytes on disk."""
 
     def __init__(self, store: Store, principal: Principal, source: str, notify: Callable[[str], None]) -> None:
+        if source in (V2_SOURCE, PATIENT_SOURCE) or not source.isprintable():
+            raise ChartgateError("--source", "this name is reserved or cannot be shown", "choose another")
         self.size = 0
         self.done = 0
         self._notify = notify
@@ -46,14 +51,12 @@ class Import:
         files = [file for path in paths for file in self._survey(path, survey)]
         self.size = sum(file.path.stat().st_size for file in files)
         yield survey
-        exports = defaultdict(list)
+        folders = defaultdict(list)
         for file in files:
-            if file.kind == "json":
-                yield from self._new_intake().commit(self._counted(file, self._json_items(file)))
-            elif file.kind == "ndjson":
-                exports[file.path.parent].append(file)
-        for export in exports.values():
-            yield from self._new_intake().commit(self._export_items(export))
+            if file.kind in ("json", "ndjson"):
+                folders[file.path.parent].append(file)
+        for together in folders.values():
+            yield from self._new_intake().commit(self._fhir_items(together))
         # Last, so that messages find the charts that came with them.
         for file in files:
             if file.kind == "hl7v2":
@@ -63,7 +66,13 @@ class Import:
         was_named = not path.is_dir()
         for file in [path] if was_named else files_in(path):
             try:
-                if kind := kind_of(file, was_named):
+                if file.exists() and not file.is_file():
+                    raise UnreadableFile(
+                        str(file), "it is a pipe or a device, and is read more than once", "save it first"
+                    )
+                if holds_wearable_data(file):
+                    self._pass_on(file, was_named, tally)
+                elif kind := kind_of(file, was_named):
                     yield InputFile(file, kind, was_named)
                 elif was_named:
                     tally.refuse(UnreadableFile(str(file), "this is neither FHIR JSON, NDJSON nor HL7 v2"))
@@ -71,6 +80,13 @@ class Import:
                     self._notify(f"skipped {file}: not FHIR JSON, NDJSON or HL7 v2")
             except UnreadableFile as error:
                 tally.refuse(error)
+
+    def _pass_on(self, file: Path, was_named: bool, tally: Tally) -> None:
+        advice = UnreadableFile(str(file), "this is wearable data", "use `chartgate wearables import PATIENT PATH`")
+        if was_named:
+            tally.refuse(advice)
+        else:
+            self._notify(f"skipped {advice}")
 
     def _counted(self, file: InputFile, items: Iterator[Item]) -> Iterator[Item]:
         try:
@@ -86,14 +102,17 @@ class Import:
             else:
                 yield item
 
-    def _export_items(self, files: list[InputFile]) -> Iterator[Item]:
-        """A folder's NDJSON is one export. Its patients go first, so that the rest is judged by who they are."""
-        for file in files:
+    def _fhir_items(self, files: list[InputFile]) -> Iterator[Item]:
+        """A folder's files belong together. Patients go first, so that the rest is judged by who they are."""
+        exported = [file for file in files if file.kind == "ndjson"]
+        for file in exported:
             with suppress(UnreadableFile):  # The second reading reports it.
                 for where, line in lines(file.path):
                     if _HOLDS_PATIENT.search(line):
                         yield from resources_in(line, where)
-        for file in files:
+        for file in sorted((file for file in files if file.kind == "json"), key=_begins_with_no_patient):
+            yield from self._counted(file, self._json_items(file))
+        for file in exported:
             yield from self._counted(file, self._other_lines(file))
 
     def _other_lines(self, file: InputFile) -> Iterator[Item]:
@@ -124,3 +143,9 @@ class Import:
                 yield receipt.tally
         self.done += path.stat().st_size
         yield damage
+
+
+def _begins_with_no_patient(file: InputFile) -> bool:
+    with suppress(UnreadableFile), opened(file.path) as stream:
+        return not _HOLDS_PATIENT.search(stream.read(2**16))
+    return True

@@ -15,13 +15,14 @@ from gateway.access.roles import Action
 from gateway.logs import fault, log
 from gateway.settings import Settings
 from gateway.store.database import StoreUnavailable
+from gateway.store.records import V2_SOURCE
 from gateway.store.store import Store
 from gateway.store.tables import Message, new_id, table_of
 from gateway.store.transaction import Transaction
 from gateway.sync.charting import Charting, Tally
-from gateway.sync.identity import V2_SOURCE
 from gateway.sync.matching import Held
 from gateway.sync.message_charting import MessagePlan, prefetch
+from gateway.sync.ordering import Kept
 from gateway.sync.uncharted import WRONG_ENVIRONMENT, raise_uncharted_results
 
 State = Literal["charted", "held", "unmapped", "failed", "corrected"]
@@ -29,9 +30,9 @@ State = Literal["charted", "held", "unmapped", "failed", "corrected"]
 MESSAGES_AT_ONCE = 100
 
 _messages = table_of(Message)
-_RESENT = select(_messages.c.digest, _messages.c.id, _messages.c.event, _messages.c.state).where(
-    _messages.c.digest.in_(bindparam("digests", expanding=True))
-)
+_RESENT = select(
+    _messages.c.digest, _messages.c.id, _messages.c.event, _messages.c.received_at, _messages.c.state
+).where(_messages.c.digest.in_(bindparam("digests", expanding=True)))
 
 
 @dataclass(frozen=True)
@@ -59,13 +60,6 @@ class Receipt:
     def error(self) -> MessageError | None:
         """What the sender is told. Held and unmapped messages are safe with us, and must not block its queue."""
         return self.problem if isinstance(self.problem, MessageError) else None
-
-
-@dataclass
-class _Kept:
-    id: str
-    event: str
-    state: State
 
 
 class Inbox:
@@ -102,33 +96,32 @@ class Inbox:
     def _take_all(self, batch: list[Incoming], transaction: Transaction) -> list[Receipt]:
         # Senders reuse control ids, so only the same content is a resend.
         rows = transaction.execute(_RESENT, {"digests": [incoming.digest for incoming in batch]})
-        kept = {row.digest: _Kept(row.id, row.event, row.state) for row in rows}
+        kept = {row.digest: (Kept(row.id, row.event, row.received_at), row.state) for row in rows}
         charting = Charting(transaction, self._principal, V2_SOURCE, self._is_live)
         prefetch(charting, [each.conversion for each in batch if isinstance(each.conversion, Conversion)])
         return [self._take(charting, incoming, kept) for incoming in batch]
 
-    def _take(self, charting: Charting, incoming: Incoming, kept: dict[bytes, _Kept]) -> Receipt:
-        earlier, conversion = kept.get(incoming.digest), incoming.conversion
-        if earlier and earlier.state in ("charted", "corrected") and not incoming.is_replay:
-            parts = conversion.patients if isinstance(conversion, Conversion) else []
+    def _take(self, charting: Charting, incoming: Incoming, kept: dict[bytes, tuple[Kept, State]]) -> Receipt:
+        earlier, earlier_state = kept.get(incoming.digest) or (None, None)
+        if earlier and earlier_state and earlier_state in ("charted", "corrected") and not incoming.is_replay:
+            parts = incoming.conversion.patients if isinstance(incoming.conversion, Conversion) else []
             unchanged = Tally(unchanged=sum(len(part.changes) for part in parts))
-            return Receipt(earlier.id, incoming.header, earlier.state, None, unchanged)
+            return Receipt(earlier.id, incoming.header, earlier_state, None, unchanged)
         state, outcome = _plan(charting, self._store.settings, incoming)
         problem = outcome if isinstance(outcome, ChartgateError) else None
-        message = kept[incoming.digest] = self._keep(charting.transaction, incoming, earlier, state, problem)
+        message = earlier or self._keep(charting.transaction, incoming, state, problem)
+        kept[incoming.digest] = message, state
+        tally, remarks = Tally(), set[str]()
         if isinstance(outcome, MessagePlan):
-            return Receipt(message.id, incoming.header, state, None, outcome.carry_out(cause=message.event))
-        if not earlier:
+            tally, remarks = outcome.carry_out(message), outcome.remarks
+        elif not earlier:
             raise_uncharted_results(charting, incoming.raw, incoming.settings, message.id, message.event, outcome)
-        return Receipt(message.id, incoming.header, state, problem, Tally())
+        if earlier or remarks:
+            standing = {"state": state, "problem": one_line(str(problem or "; ".join(sorted(remarks))))}
+            charting.transaction.execute(update(_messages).where(_messages.c.id == message.id).values(standing))
+        return Receipt(message.id, incoming.header, state, problem, tally)
 
-    def _keep(
-        self, transaction: Transaction, incoming: Incoming, earlier: _Kept | None, state: State, problem: object
-    ) -> _Kept:
-        outcome = {"state": state, "problem": one_line(str(problem or ""))}
-        if earlier:
-            transaction.execute(update(_messages).where(_messages.c.id == earlier.id).values(outcome))
-            return replace(earlier, state=state)
+    def _keep(self, transaction: Transaction, incoming: Incoming, state: State, problem: ChartgateError | None) -> Kept:
         header, id = incoming.header, new_id()
         facts = {"sender": header.sender, "type": header.type, "control_id": header.control_id}
         row = {
@@ -137,10 +130,12 @@ class Inbox:
             "digest": incoming.digest,
             "content": incoming.raw,
             **{name: clip(one_line(text), 200) for name, text in facts.items()},
-            **outcome,
+            "state": state,
+            "problem": one_line(str(problem or "")),
         }
         action: Action = "receive" if self._is_live else "load"
-        return _Kept(id, transaction.write(self._principal, action, "messages", [(_messages, row)], page=id), state)
+        event = transaction.write(self._principal, action, "messages", [(_messages, row)], page=id)
+        return Kept(id, event, transaction.now)
 
 
 def _plan(charting: Charting, settings: Settings, incoming: Incoming) -> tuple[State, MessagePlan | ChartgateError]:

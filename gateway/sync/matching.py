@@ -5,10 +5,13 @@ from dataclasses import dataclass
 
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.patients import birth_dates_conflict
+from fhir_mapping.revisions import old_numbers
 from fhir_mapping.v2 import Identity, PatientPart
 from fhir_mapping.v2.changes import resource_id
-from gateway.store.records import Number, PatientRecord, Records, record_id
-from gateway.sync.identity import V2_SOURCE, shared_fhir_sources
+from gateway.store.records import V2_SOURCE, Number, PatientRecord, Records, record_id
+from gateway.sync.charting import Charting
+from gateway.sync.identity import shared_fhir_sources
+from gateway.sync.merging import stored_patient
 
 
 class Held(ChartgateError):
@@ -24,24 +27,24 @@ class Match:
     keeps_demographics: bool = False
 
 
-def match_part(records: Records, part: PatientPart, confirmed_chart: str | None) -> tuple[Match, Match | None]:
+def match_part(charting: Charting, part: PatientPart, confirmed_chart: str | None) -> tuple[Match, Match | None]:
     """The patient that PID names, and the one that MRG names."""
     if part.prior is None:
-        match = _match(records, part.identity, "PID-3", confirmed_chart=confirmed_chart)
+        match = _match(charting, part.identity, "PID-3", confirmed_chart=confirmed_chart)
         if not (part.updates_demographics or confirmed_chart):
             _check_birth_date(part.identity, match.records)
         return match, None
-    match = _match(records, part.identity, "PID-3", ignoring=part.prior.numbers)
-    prior = _match(records, part.prior, "MRG-1", ignoring=part.identity.numbers)
+    match = _match(charting, part.identity, "PID-3", ignoring=part.prior.numbers)
+    prior = _match(charting, part.prior, "MRG-1", ignoring=part.identity.numbers)
     if part.prior_action == "rename" and not match.records:
         return (prior if prior.records else match), prior
     if match.records and prior.records and match.records[0].chart != prior.records[0].chart:
-        _check_two_charts(records, part, match.records[0].chart, prior.records[0].chart)
+        _check_two_charts(charting.records, part, match.records[0].chart, prior.records[0].chart)
     return match, prior
 
 
 def _match(
-    records: Records,
+    charting: Charting,
     identity: Identity,
     where: str,
     ignoring: Collection[Number] = (),
@@ -52,14 +55,33 @@ def _match(
         raise Held(where, cause, "correct the message")
     numbers = [number for number in identity.numbers if number not in ignoring] or identity.numbers
     default_id = resource_id(*numbers[0]) if ignoring else identity.default_id
-    own = records.get(record_id(V2_SOURCE, default_id))
-    holders = [holder for number in numbers for holder, kind in records.holders(number) if kind != "other"]
+    own = charting.records.get(record_id(V2_SOURCE, default_id))
+    holders = [holder for number in numbers for holder, kind in charting.records.holders(number) if kind != "other"]
+    if own and own not in holders and numbers[0] in old_numbers(stored_patient(charting, own)):
+        own, default_id = _after_retirement(own, identity, holders, default_id)
     found = [own, *holders] if own else holders
     if confirmed_chart:
         return _confirmed(found, default_id, confirmed_chart)
     if len(charts := sorted({record.chart for record in found})) > 1:
         raise Held(where, f"its record numbers match more than one chart: {', '.join(charts)}")
     return Match(next((record.patient for record in found if record.source == V2_SOURCE), default_id), found)
+
+
+def _after_retirement(
+    former: PatientRecord, identity: Identity, holders: list[PatientRecord], default_id: str
+) -> tuple[PatientRecord | None, str]:
+    """A number taken from a chart may be given to someone else. Only a late message about its owner follows it."""
+    if holders or birth_dates_conflict(identity.birth_date or "", former.birth_date):
+        return None, resource_id(default_id, identity.birth_date or "")
+    return former, default_id
+
+
+def check_agreement(parts: list[PatientPart], matches: list[Match]) -> None:
+    """The PID segments of one message must agree with each other, as they must with the charts."""
+    born: dict[str, str] = {}
+    for part, match in zip(parts, matches, strict=True):
+        if (date := part.identity.birth_date) and birth_dates_conflict(born.setdefault(match.patient_id, date), date):
+            raise Held("PID-7", "two of its patients have one record number and different birth dates")
 
 
 def _confirmed(found: list[PatientRecord], default_id: str, chart: str) -> Match:

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from fhir_mapping.revisions import with_old_numbers
 from fhir_mapping.v2 import Change, Conversion, Identity, PatientPart
 from gateway.settings import Settings
-from gateway.store.records import PatientRecord, record_id
+from gateway.store.records import V2_SOURCE, PatientRecord, record_id
 from gateway.sync.charting import Charting, Tally
-from gateway.sync.identity import V2_SOURCE
-from gateway.sync.matching import Match, match_part
+from gateway.sync.matching import Match, check_agreement, match_part
 from gateway.sync.merging import merge_v2_patients
+from gateway.sync.namesakes import better_ids
+from gateway.sync.ordering import Kept, apply_in_order
 from gateway.sync.pull.requests import request_pull
 from gateway.sync.visit_moves import move_visits
 
@@ -36,7 +37,9 @@ class MessagePlan:
         self._charting = charting
         self._settings = settings
         self._reconvert = reconvert
-        self._matches = [match_part(charting.records, part, confirmed_chart) for part in conversion.patients]
+        self.remarks: set[str] = set()
+        self._matches = [match_part(charting, part, confirmed_chart) for part in conversion.patients]
+        check_agreement(conversion.patients, [match for match, _ in self._matches])
         self._ids: dict[str, str] = {}
         for part, (match, prior) in zip(conversion.patients, self._matches, strict=True):
             self._ids |= {part.prior.default_id: prior.patient_id} if part.prior and prior else {}
@@ -44,18 +47,18 @@ class MessagePlan:
         is_as_converted = all(default == id for default, id in self._ids.items())
         self._parts = (conversion if is_as_converted else reconvert(self._ids)).patients
 
-    def carry_out(self, cause: str) -> Tally:
+    def carry_out(self, message: Kept) -> Tally:
         tally = Tally()
         for number, (part, (match, prior)) in enumerate(zip(self._parts, self._matches, strict=True)):
-            record = self._record(match, cause)
-            outcomes = [] if match.keeps_demographics else [*self._apply(record, part.changes[:1])]
+            record = self._record(match, message.event)
+            outcomes = [] if match.keeps_demographics else [*self._apply(record, part.changes[:1], message)]
             if part.prior and prior:
-                outcomes += self._act_on_prior(part, part.prior, prior, record, cause)
-            outcomes += self._apply(*self._holder_of_the_rest(number, record))
+                outcomes += self._act_on_prior(part, part.prior, prior, record, message.event)
+            outcomes += self._apply(*self._the_rest(number, record), message)
             for is_change in outcomes:
                 tally.count(is_change)
             self._request_pulls(record)
-        self._charting.write(cause)
+        self._charting.write(message.event)
         return tally
 
     def _request_pulls(self, record: PatientRecord) -> None:
@@ -69,9 +72,17 @@ class MessagePlan:
             self._charting.records.link(self._charting.principal, [record], match.records[0].chart, "number", cause)
         return record
 
-    def _apply(self, record: PatientRecord, changes: list[Change]) -> Iterator[bool]:
+    def _apply(self, record: PatientRecord, changes: list[Change], message: Kept) -> Iterator[bool]:
         self._charting.versions.load([change.id for change in changes])
-        return (self._charting.revise(record, c.type, c.id, c.apply, c.as_of) for c in changes)
+        for change in changes:
+            is_change, is_late = apply_in_order(self._charting, record, change, message)
+            if is_late:
+                self.remarks.add(f"its {change.type} is older than the one charted, which stands")
+            yield is_change
+        # A bare cancellation tries both kinds of order, so it is enough that one change from a segment finds its mark.
+        found = {change.line for change in changes if self._charting.versions.history(change.type, change.id).count}
+        if any(change.line not in found for change in changes):
+            self.remarks.add("it updates something that the chart lacks; replay it once that has come")
 
     def _act_on_prior(
         self, part: PatientPart, identity: Identity, prior: Match, record: PatientRecord, cause: str
@@ -84,22 +95,32 @@ class MessagePlan:
             wrong = charting.records.get(record_id(V2_SOURCE, prior.patient_id))
             has_moved = wrong and wrong.chart != record.chart
             return (
-                move_visits(charting, self._settings, part.prior_visits, wrong, record) if wrong and has_moved else ()
+                move_visits(charting, self._settings, part.prior_visits, wrong, record, cause)
+                if wrong and has_moved
+                else ()
             )
         # A number never seen before gets a record too, so that a late result under it finds the chart.
         retired = self._record(prior, cause)
         charting.revise(retired, "Patient", retired.patient, lambda p: p or identity.resource | {"id": retired.patient})
         return merge_v2_patients(charting, retired, record, cause)
 
-    def _holder_of_the_rest(self, number: int, record: PatientRecord) -> tuple[PatientRecord, list[Change]]:
+    def _the_rest(self, number: int, record: PatientRecord) -> tuple[PatientRecord, list[Change]]:
+        """The changes other than the Patient, each under the id of what it is about."""
+        record, ids, changes = self._holder_of_originals(number, record)
+        if better := better_ids(self._charting, changes):
+            changes = self._reconvert(ids | better).patients[number].changes[1:]
+        return record, changes
+
+    def _holder_of_originals(
+        self, number: int, record: PatientRecord
+    ) -> tuple[PatientRecord, dict[str, str], list[Change]]:
         """After a merge, a correction or discharge may come under either number. It goes where its original is."""
         part, history = self._parts[number], self._charting.versions.history
-        candidates = [(record, part.changes[1:])]
-        if part.changes[1:] and b'"link":' in history("Patient", record.patient).content:
-            for other in self._charting.records.in_chart(record.chart):
-                if other.source == V2_SOURCE and other is not record:
-                    as_other = self._reconvert(self._ids | {part.identity.default_id: other.patient})
-                    candidates.append((other, as_other.patients[number].changes[1:]))
-        if len(candidates) == 1:
+        candidates = [(record, self._ids, part.changes[1:])]
+        if not (part.changes[1:] and b'"link":' in history("Patient", record.patient).content):
             return candidates[0]
-        return max(candidates, key=lambda each: sum(history(c.type, c.id).count > 0 for c in each[1]))
+        for other in self._charting.records.in_chart(record.chart):
+            if other.source == V2_SOURCE and other is not record:
+                ids = self._ids | {part.identity.default_id: other.patient}
+                candidates.append((other, ids, self._reconvert(ids).patients[number].changes[1:]))
+        return max(candidates, key=lambda each: sum(history(c.type, c.id).count > 0 for c in each[2]))

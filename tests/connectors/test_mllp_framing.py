@@ -45,3 +45,7 @@ def test_an_endless_frame_takes_no_more_memory_than_the_limit():
     tracemalloc.stop()
     assert [(frame.content[:7], frame.is_oversized) for frame in frames] == [(b"MSH|big", True), (b"next", False)]
     assert peak < 3 * 2**20
+
+
+def test_the_next_frame_may_follow_an_end_byte_directly():
+    assert fed(b"\x0bMSH|one\x1c" + framed(b"MSH|two"), [9], 100) == [Frame(b"MSH|one"), Frame(b"MSH|two")]

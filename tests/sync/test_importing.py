@@ -203,3 +203,22 @@ def test_any_json_is_outlined_as_sent_or_refused(resource_type, elements):
     content = encode({"resourceType": resource_type, **elements})
     for item in resources_in(content.replace(b"{", b"{\n ", 1), "here"):
         assert isinstance(item, BadResource) or (isinstance(item, Outline) and item.content == content)
+
+
+def test_a_strangers_resources_in_files_of_their_own_are_refused_too(store, tmp_path):
+    load(store, patient())
+    (folder := tmp_path / "loose").mkdir()
+    (folder / "Observation-k9.json").write_bytes(encode(potassium("k9", "7.7")))
+    (folder / "Patient-ada.json").write_bytes(encode(patient(number="77", family="Stranger", born="1999-01-01")))
+    assert (import_paths(store, folder).refused, values(store, "ada")) == (2, [])
+
+
+def test_another_servers_patient_is_not_the_bundles_own_with_that_id(store):
+    own = {"fullUrl": "http://here.example/Patient/ada", "resource": patient()}
+    load(store, own, potassium(of=own["fullUrl"]), potassium("k2", "7.7", of="http://there.example/Patient/ada"))
+    assert values(store, "ada") == ["4.1"]
+
+
+def test_a_malformed_link_costs_only_its_patient(store):
+    tally = load(store, patient(link="x"), patient("bob", "1002", link=None))
+    assert (tally.refused, len(charts(store))) == (1, 1)

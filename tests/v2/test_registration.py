@@ -72,7 +72,7 @@ def test_the_order_of_identifiers_does_not_matter():
 
 def test_a_known_patient_id_is_used_throughout():
     raw = message("ORU^R01", PID, pv1(), OBR, obx("1"))
-    conversion = convert(raw, patient_ids={convert(raw).patients[0].patient_id: "known"})
+    conversion = convert(raw, ids={convert(raw).patients[0].patient_id: "known"})
     patient, *others = [entry["resource"] for entry in conversion.bundle()["entry"]]
     assert (patient["id"], {each["subject"]["reference"] for each in others}) == ("known", {"Patient/known"})
 

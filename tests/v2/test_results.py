@@ -28,7 +28,7 @@ def test_a_result_carries_what_an_agent_needs():
         {"low": {"value": Decimal("3.5"), **MMOL}, "high": {"value": Decimal("5.1"), **MMOL}, "text": "3.5-5.1"}
     ]
     assert list(map(code_of, found["interpretation"] + found["category"])) == ["HH", "A", "laboratory"]
-    assert (found["effectiveDateTime"], found["issued"]) == ("2025-02-11T08:15:00-05:00", "2025-02-11T09:30:00-05:00")
+    assert (found["effectiveDateTime"], found.get("issued")) == ("2025-02-11T08:15:00-05:00", None)
     assert found["basedOn"][0]["identifier"]["value"] == "F1"
 
 

@@ -78,12 +78,22 @@ def _coding(code: str, display: str, system_name: str, sender: str) -> Json:
 def test_code(raw: str, context: Context) -> Json | None:
     """A concept, led by the LOINC code that the sender's settings give for it."""
     found = concept(raw, context)
+    if found and "system" not in (first := found.get("coding", [{}])[0]) and _is_surely_loinc(first.get("code", "")):
+        first["system"] = LOINC
     if found and (aliases := context.settings.codes):
         codings = found.get("coding", [])
         known = [aliases[name] for name in [coding["code"] for coding in codings] or [found["text"]] if name in aliases]
         if known and known[0] != loinc_of(found):
             found["coding"] = [{"system": LOINC, "code": known[0]}, *codings]
     return found
+
+
+def _is_surely_loinc(code: str) -> bool:
+    """Senders leave out the system. A local code is unlikely to have both LOINC's form and its check digit."""
+    if not (LOINC_CODE.fullmatch(code) and len(code) > 4):
+        return False
+    digits = map(int, reversed(code.replace("-", "")))
+    return sum(sum(divmod(digit * (1 + place % 2), 10)) for place, digit in enumerate(digits)) % 10 == 0
 
 
 def loinc_of(found: Json) -> str:

@@ -68,8 +68,10 @@ def map_appointment(scope: Scope) -> None:
         patch["comment"] = "\n".join(notes)
     if minutes := _minutes(scope):
         patch["minutesDuration"] = minutes
-    key = entity_key(sch.field(2)) or entity_key(sch.field(1)) or patch.get("start") or scope.message_key
-    scope.add("Appointment", scope.id_for("Appointment", key), sch, patch, {}, _updated)
+    numbers = [f"{field}:{number}" for field in (2, 1) if (number := entity_key(sch.field(field)))]
+    id = scope.next_id("Appointment", next(iter(numbers), "") or patch.get("start") or scope.message_key)
+    scope.add("Appointment", id, sch, patch, {}, _updated)
+    scope.name_order(id, numbers)
 
 
 def _participants(scope: Scope) -> Patch:

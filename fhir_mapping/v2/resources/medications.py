@@ -1,7 +1,7 @@
 """Pharmacy orders (RXO, RXE), dispenses (RXD) and administrations (RXA)."""
 
 from fhir_mapping.exact_json import Json
-from fhir_mapping.v2.changes import Patch, filled, patched_if_stored
+from fhir_mapping.v2.changes import Patch, filled, patched, patched_if_stored
 from fhir_mapping.v2.datatypes.codes import concept, from_table, key_of
 from fhir_mapping.v2.datatypes.numbers import count
 from fhir_mapping.v2.datatypes.people import inside, practitioner
@@ -18,7 +18,7 @@ from fhir_mapping.v2.resources.dosage import (
     route_and_timing,
     route_rules,
 )
-from fhir_mapping.v2.resources.order_numbers import based_on, request_key
+from fhir_mapping.v2.resources.order_numbers import based_on, number_keys, request_key
 from fhir_mapping.v2.resources.orders import request_patch
 from fhir_mapping.v2.rules import Rule, Table
 from fhir_mapping.v2.scope import Scope
@@ -79,14 +79,16 @@ def map_medication_request(scope: Scope, order: Order, source: Segment, only_men
         patch["note[RXC-2]"] = ingredients
     id = scope.next_id("MedicationRequest", request_key(scope, order))
     defaults = {"status": "unknown", "intent": "order", **_unnamed_drug(), **scope.links()}
-    if only_mentioned:
-        return scope.add("MedicationRequest", id, source, patch, defaults, filled, as_of="")
-    return scope.add("MedicationRequest", id, source, patch, defaults)
+    update, as_of = (filled, "") if only_mentioned else (patched, None)
+    reference = scope.add("MedicationRequest", id, source, patch, defaults, update, as_of)
+    scope.name_order(id, number_keys(order))
+    return reference
 
 
 def map_stored_medication_request(scope: Scope, order: Order, orc: Segment) -> None:
     id = scope.next_id("MedicationRequest", request_key(scope, order))
     scope.add("MedicationRequest", id, orc, _request_patch(scope, order), {"status": "unknown"}, patched_if_stored)
+    scope.name_order(id, number_keys(order))
 
 
 def _request_patch(scope: Scope, order: Order) -> Patch:

@@ -18,7 +18,7 @@ from fhir_mapping.v2.datatypes.identifiers import entity_id
 from fhir_mapping.v2.datatypes.people import named, organisation, practitioner
 from fhir_mapping.v2.datatypes.text import components
 from fhir_mapping.v2.datatypes.times import date_time
-from fhir_mapping.v2.problems import LONGEST_DETAIL, Notice
+from fhir_mapping.v2.problems import LONGEST_DETAIL, Notice, OddValue
 from fhir_mapping.v2.resources.results import add_result, with_result_replaced
 from fhir_mapping.v2.rules import Rule, Table
 from fhir_mapping.v2.scope import Scope
@@ -39,6 +39,12 @@ INTERPRETATIONS = unchanged(
     "< > A AA B CAR D DET E EX EXP H HH HU I IE IND L LL LU MS N NCL ND NEG NR NS POS R RR S SDD SYN-R SYN-S U UNE VS"
     " W WR"
 )
+# How laboratories spell "critical" outside that table.
+INTERPRETATIONS |= {
+    **dict.fromkeys(("CH", "HP", "PH", "H*", "*H", "HCRIT"), "HH"),
+    **dict.fromkeys(("CL", "LP", "PL", "L*", "*L", "LCRIT"), "LL"),
+    **dict.fromkeys(("C", "CC", "CRIT", "CRITICAL", "PANIC"), "AA"),
+}
 # LOINC codes of FHIR's vital signs profiles, and their everyday variants.
 VITAL_SIGNS = frozenset(
     """85353-1 9279-1 8867-4 2708-6 59408-5 8310-5 8331-1 8302-2 8306-3 9843-4 8287-5 29463-7 3141-9 39156-5 85354-9
@@ -47,7 +53,11 @@ VITAL_SIGNS = frozenset(
 
 
 def _interpretation(raw: str, context: Context) -> Json | None:
-    code = INTERPRETATIONS.get(raw) or INTERPRETATIONS.get(components(raw, 1)[0].upper())
+    code = (
+        context.settings.flags.get(raw)
+        or INTERPRETATIONS.get(raw)
+        or INTERPRETATIONS.get(components(raw, 1)[0].upper())
+    )
     if code:
         return standard("v3-ObservationInterpretation", code)
     if found := concept(raw, context):
@@ -55,11 +65,17 @@ def _interpretation(raw: str, context: Context) -> Json | None:
     return found
 
 
+def _observed_at(raw: str, context: Context) -> str | None:
+    if raw[:4].isdigit() and raw[:4] <= "1900":
+        raise OddValue("a placeholder for a time")
+    return date_time(raw, context)
+
+
 OBX_TO_OBSERVATION = Table(
     Rule("OBX-3", "code", test_code),
     Rule("OBX-8", "interpretation", _interpretation, repeats=True),
     Rule("OBX-11", "status", from_table(STATUSES)),
-    Rule("OBX-14", "effectiveDateTime", date_time),
+    Rule("OBX-14", "effectiveDateTime", _observed_at),
     Rule("OBX-15", "performer[]", named),
     Rule("OBX-16", "performer[]", practitioner),
     Rule("OBX-17", "method", concept),

@@ -36,9 +36,14 @@ def request_key(scope: Scope, order: Order) -> str:
     return shortened("".join(key_of(order.field(*place)) for place in _WHAT_IS_ORDERED) + "@" + scope.message_key)
 
 
+def number_keys(order: Order) -> list[str]:
+    return [_key(order, _FILLER), _key(order, _PLACER)]
+
+
 def _key(order: Order, field: int) -> str:
     key = entity_key(_number(order, field))
-    return key and f"{field}:{key}"
+    # Some senders fill the field with zeros.
+    return f"{field}:{key}" if key.partition("^")[0].strip("0") else ""
 
 
 def _number(order: Order, field: int) -> str:

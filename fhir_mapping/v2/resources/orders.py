@@ -6,7 +6,7 @@ from fhir_mapping.v2.datatypes.people import practitioner
 from fhir_mapping.v2.datatypes.text import annotation
 from fhir_mapping.v2.datatypes.times import date_time
 from fhir_mapping.v2.groups import Order
-from fhir_mapping.v2.resources.order_numbers import order_numbers, request_key
+from fhir_mapping.v2.resources.order_numbers import number_keys, order_numbers, request_key
 from fhir_mapping.v2.resources.reports import map_order_details, order_setting
 from fhir_mapping.v2.rules import Rule, Table
 from fhir_mapping.v2.scope import Scope
@@ -74,9 +74,11 @@ def map_service_request(scope: Scope, order: Order, obr: Segment) -> None:
     patch |= {name: found for name, found in (("supportingInfo", answers), ("specimen", specimens)) if found}
     id = scope.next_id("ServiceRequest", request_key(scope, order))
     scope.add("ServiceRequest", id, obr, patch, {"status": "unknown", "intent": "order", **scope.links()})
+    scope.name_order(id, number_keys(order))
 
 
 def map_stored_service_request(scope: Scope, order: Order, orc: Segment) -> None:
     id = scope.next_id("ServiceRequest", request_key(scope, order))
     defaults = {"status": "unknown"}
     scope.add("ServiceRequest", id, orc, request_patch(scope, order), defaults, patched_if_stored)
+    scope.name_order(id, number_keys(order))

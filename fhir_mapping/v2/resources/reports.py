@@ -57,7 +57,7 @@ def _map_report(scope: Scope, order: Order) -> None:
     results, specimens = map_order_details(scope, order, setting)
     if obr is None:
         return
-    patch = setting.inherited | patch | {"result": results}
+    patch = patch | setting.inherited | {"result": results}
     if requests := patch.get("basedOn"):
         patch["identifier"] = [request["identifier"] for request in requests]
     if specimens:
@@ -71,16 +71,25 @@ def _map_report(scope: Scope, order: Order) -> None:
 
 def order_setting(scope: Scope, order: Order, category: str = "") -> Setting:
     zone = scope.context.zone
-    issued = moment(order.field("OBR", 22), zone)
-    issued = scope.sent if issued is UNKNOWN else issued
-    inherited = inherited_links(scope, issued.instant)
+    reported, sent = moment(order.field("OBR", 22), zone), scope.sent
+    # A bare date would rank a report before all that was sent earlier that day.
+    issued = (
+        sent if reported is UNKNOWN or ("T" not in reported.fhir and sent.fhir.startswith(reported.fhir)) else reported
+    )
     sampled = order.specimens[0].spm.field(17).partition("&")[0] if order.specimens else ""
-    if collected := moment(order.field("OBR", 7), zone).fhir or moment(sampled, zone).fhir:
+    collected = moment(order.field("OBR", 7), zone).fhir or moment(sampled, zone).fhir
+    # When a message was sent says nothing of a result's age: a back-load sends old ones today.
+    inherited = inherited_links(scope, "" if reported is UNKNOWN and collected else issued.instant)
+    if collected:
         inherited["effectiveDateTime"] = collected
     if requests := based_on(order, scope.context):
         inherited["basedOn"] = requests
     return Setting(
-        result_key(order), issued.utc, inherited, category, unnumbered_key=shortened(key_of(order.field("OBR", 4)))
+        result_key(order),
+        f"{issued.utc} {sent.utc}".strip(),
+        inherited,
+        category,
+        unnumbered_key=shortened(key_of(order.field("OBR", 4))),
     )
 
 

@@ -29,6 +29,7 @@ def add_result(scope: Scope, obx: Segment, id: str, patch: Patch, as_of: str) ->
         context.notices.append(Notice("unit", obx.where(6), unit["unit"][:LONGEST_DETAIL]))
     if limits:
         patch["referenceRange"] = [found] if (found := reference_range(limits, unit)) else None
+    raw = raw.rstrip("^~") if kind == "NM" else raw
     if kind in FILE_TYPES:
         result = _files(scope, obx, scope.id_for("DocumentReference", id), patch, as_of)
     elif "~" in raw and kind not in TEXT_TYPES:

@@ -6,6 +6,7 @@ _TIDY_BREAK = re.compile(r"[\r\n]+")
 _BREAK = re.compile(r"([\r\n]+)")
 _SEGMENT = re.compile(r"[ \t]*+([A-Z][A-Z0-9]{2})(\||[ \t]*+$)")
 _MISSPELT_SEGMENT = re.compile(r"\w{3}\|[0-9]+\|")
+_MANGLED_PID = re.compile(r"^\W{0,8}pid ?\|(?=[0-9]*\|)", re.IGNORECASE)
 _WELL_KNOWN = frozenset(
     """ACC ADD AIG AIL AIP AIS AL1 ARV AUT BHS BLG BTS CDO CON CTD CTI DB1 DG1 DRG DSC ERR EVN FHS FT1 FTS GT1 IAM IAR
     IN1 IN2 IN3 INV MRG MSA MSH NK1 NTE OBR OBX ODS ORC PD1 PDA PID PR1 PRB PRD PRT PV1 PV2 RF1 RGS ROL RXA RXC RXD
@@ -28,6 +29,8 @@ def _mended(first: str, *rest: str) -> list[str]:
     segments = [[first]]
     separators = 0
     for line_break, line in zip(rest[::2], rest[1::2], strict=True):
+        # Taken for stray text, a PID would leave its results with the patient before it.
+        line = _MANGLED_PID.sub("PID|", line)
         name = segments[-1][0][:3]
         in_text = name == "NTE" or (name == "OBX" and separators == 5)
         odd_break = "\r" in rest[0] and "\r" not in line_break

@@ -10,10 +10,10 @@ from sqlmodel import Session, col, select
 from fhir_mapping.exact_json import decode
 from fhir_mapping.patients import birth_dates_conflict
 from gateway.access.policy import Principal
+from gateway.store.records import V2_SOURCE
 from gateway.store.store import Store
 from gateway.store.tables import Identifier, Record, Version
 from gateway.sync.doctor.checks import Check
-from gateway.sync.identity import V2_SOURCE
 
 VISITS_SAMPLED = 500
 

@@ -1,0 +1,38 @@
+"""Whether one statement of a result or an order follows another, or is about something else."""
+
+from fhir_mapping.exact_json import Json
+from fhir_mapping.times import sortable
+from fhir_mapping.wording import codes, concept_text
+
+RESULT_TYPES = ("Observation", "DiagnosticReport")
+PROVISIONAL = ("registered", "partial", "preliminary")
+SETTLED = ("final", "amended", "corrected")
+_AS_FIRST_SENT = ("final", "unknown")
+
+
+def distinguishing_mark(resource: Json) -> str:
+    """What tells apart things under one order number: a result's collection time, or what was ordered."""
+    if resource["resourceType"] in RESULT_TYPES:
+        return sortable(resource.get("effectiveDateTime", ""))
+    ordered = resource.get("medicationCodeableConcept") or resource.get("code")
+    return next(iter(codes(ordered)), "") or concept_text(ordered)
+
+
+def is_another(stored: Json, sent: Json) -> bool:
+    """For two with different marks. A correction may change the time, and a pharmacy may change the drug's code."""
+    if stored["resourceType"] not in RESULT_TYPES:
+        return _differ(_filler_number(stored), _filler_number(sent))
+    times = stored.get("effectiveDateTime", ""), sent.get("effectiveDateTime", "")
+    if not _differ(*times) or stored["status"] in PROVISIONAL or sent["status"] not in (*_AS_FIRST_SENT, *PROVISIONAL):
+        return False
+    is_earlier_stage = sent["status"] in PROVISIONAL or stored["status"] not in _AS_FIRST_SENT
+    return not (is_earlier_stage and sortable(sent.get("issued", "")) < sortable(stored.get("issued", "")))
+
+
+def _filler_number(order: Json) -> str:
+    return next((each["value"] for each in order.get("identifier", ()) if "FILL" in codes(each.get("type"))), "")
+
+
+def _differ(one: str, other: str) -> bool:
+    """A day does not differ from a time on that day, nor anything from nothing."""
+    return not (one.startswith(other) or other.startswith(one))
