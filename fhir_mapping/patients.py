@@ -59,8 +59,8 @@ def birth_dates_conflict(one: str, other: str) -> bool:
     return not (one.startswith(other) or other.startswith(one))
 
 
-def are_different_people(one: Person, other: Person) -> bool:
-    """Whether more of name, birth date and identifiers disagree than agree. One of them may have been corrected."""
+def compare_people(one: Person, other: Person) -> tuple[int, int]:
+    """How many of name, birth date and identifiers agree, and how many differ."""
     agreements = []
     if one.name and other.name:
         agreements.append(one.name.casefold() == other.name.casefold())
@@ -68,4 +68,4 @@ def are_different_people(one: Person, other: Person) -> bool:
         agreements.append(not birth_dates_conflict(one.birth_date, other.birth_date))
     if one.identifiers and other.identifiers:
         agreements.append(bool({i[:2] for i in one.identifiers} & {i[:2] for i in other.identifiers}))
-    return agreements.count(False) > agreements.count(True)
+    return agreements.count(True), agreements.count(False)

@@ -56,8 +56,8 @@ class BackendClient:
             if refused == self._token or self.clock() >= self._renew_at:
                 asked_at, grant = self.clock(), self._grant(http)
                 self._token = grant["access_token"]
-                self._renew_at = asked_at + RENEW_AT * float(grant.get("expires_in", 300))
-                self.granted_scopes = grant["scope"].split() if "scope" in grant else None
+                self._renew_at = asked_at + RENEW_AT * _seconds(grant.get("expires_in"))
+                self.granted_scopes = grant["scope"].split() if isinstance(grant.get("scope"), str) else None
             return self._token
 
     def _grant(self, http: httpx.Client) -> Json:
@@ -90,6 +90,11 @@ class BackendClient:
         header = {"alg": algorithm, "typ": "JWT", "kid": key.kid} | ({"jku": self.jwks_url} if self.jwks_url else {})
         claims = {"iss": self.client_id, "sub": self.client_id, "aud": self.token_url, "jti": secrets.token_hex(16)}
         return jwt.encode(header, claims | {"exp": now + ASSERTION_SECONDS}, key, algorithms=[algorithm])
+
+
+def _seconds(expires_in: object) -> float:
+    """A token whose life is not stated is renewed soon."""
+    return float(str(expires_in)) if str(expires_in).replace(".", "", 1).isdecimal() else 300
 
 
 def _json_in(response: httpx.Response) -> Json:

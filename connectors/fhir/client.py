@@ -10,7 +10,8 @@ from urllib.parse import quote
 
 import httpx
 
-from connectors.failures import Declined, OutcomeUnknown
+from connectors.failures import ConnectorError, Declined, OutcomeUnknown
+from connectors.fhir.auth import Credentials
 from connectors.fhir.outcomes import Gone, issues_in
 from connectors.fhir.profiles import PROFILES, Capabilities
 from connectors.fhir.transport import Transport
@@ -35,9 +36,16 @@ class Written(NamedTuple):
 class FhirClient:
     """Making one reads the server's CapabilityStatement."""
 
-    def __init__(self, base_url: str, profile: str | None = None, requests_per_second: float | None = None) -> None:
+    def __init__(
+        self,
+        base_url: str,
+        profile: str | None = None,
+        requests_per_second: float | None = None,
+        credentials: Credentials | None = None,
+    ) -> None:
         self.base_url = base_url
         self.transport = Transport(base_url)
+        self.transport.credentials = credentials
         try:
             self.capabilities = self._read_capabilities()
         except BaseException:
@@ -60,9 +68,15 @@ class FhirClient:
     def read(self, resource_type: str, id: str) -> bytes:
         return self.transport.request("GET", _path(resource_type, id)).content
 
+    def read_json(self, resource_type: str, id: str) -> Json:
+        with suppress(ValueError, AttributeError, RecursionError):
+            if (resource := decode(self.read(resource_type, id))).get("resourceType") == resource_type:
+                return dict(resource)
+        raise OutcomeUnknown(f"{self.base_url}/{resource_type}/{id}", f"the answer is not a FHIR JSON {resource_type}")
+
     def members_of(self, group: str) -> list[str]:
-        members = decode(self.read("Group", group)).get("member", ())
-        links = (member["entity"].get("reference", "") for member in members if not member.get("inactive"))
+        members = self.read_json("Group", group).get("member", ())
+        links = (member.get("entity", {}).get("reference", "") for member in members if not member.get("inactive"))
         return [target.id for target in map(target_of, links) if target and target.type == "Patient"]
 
     def search(self, path: str, parameters: Mapping[str, str]) -> Iterator[ResultPage]:
@@ -92,7 +106,7 @@ class FhirClient:
         self.transport.request("PUT", path, encode(resource), {"If-Match": etag} if etag else {})
 
     def token_url(self) -> str:
-        with suppress(Declined, ValueError, KeyError, TypeError):
+        with suppress(ConnectorError, ValueError, KeyError, TypeError):
             configuration = self.transport.request(
                 "GET", ".well-known/smart-configuration", headers={"Accept": "application/json"}
             )
@@ -106,9 +120,12 @@ class FhirClient:
         followed = set()
         while link and link not in followed:
             followed.add(link)
-            bundle = self._bundle(self.transport.request("GET", link), first.path)
+            response = self.transport.request("GET", link)
+            bundle = self._bundle(response, first.path)
             yield self._page(bundle)
             link = next((each.url for each in bundle.link if each.relation == "next"), None)
+            if link and link.startswith("?"):
+                link = str(response.url.join(link))
         if link:
             raise OutcomeUnknown(f"{self.base_url}/{first.path}", "its pages link to each other in a circle")
 

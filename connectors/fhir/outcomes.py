@@ -16,7 +16,11 @@ class Forbidden(Declined):
 
 
 class Gone(Declined):
-    """The server says that it has no such thing, or no longer."""
+    """The server says that it no longer has this."""
+
+
+class NotFound(Gone):
+    """The server says that it has no such thing, which is also how some hide one."""
 
 
 class Conflict(Declined):
@@ -53,7 +57,10 @@ def issues_in(outcome: bytes) -> list[Issue]:
 def failure(response: httpx.Response, where: str, known: OutcomeCodes) -> ConnectorError:
     issues, status = issues_in(response.content), response.status_code
     cause = f"HTTP {status}: {clip('; '.join(issue.text for issue in issues), 300) or response.reason_phrase}"
-    if status in (404, 410) or any(issue.vendor_codes & (known.deleted | known.page_expired) for issue in issues):
+    if status == 410 or any(issue.vendor_codes & (known.deleted | known.page_expired) for issue in issues):
         return Gone(where, cause)
-    kinds = {401: NotSent, 403: Forbidden, 408: NotSent, 409: Conflict, 412: Conflict, 429: NotSent}
+    if status == 404 and issues:  # Without an OperationOutcome it may be a proxy's.
+        return NotFound(where, cause)
+    # A proxy may answer 408 for a request that the server went on to commit.
+    kinds = {401: NotSent, 403: Forbidden, 408: OutcomeUnknown, 409: Conflict, 412: Conflict, 429: NotSent}
     return kinds.get(status, Declined if response.is_client_error else OutcomeUnknown)(where, cause)

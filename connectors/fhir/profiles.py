@@ -6,8 +6,11 @@ import msgspec
 
 from fhir_mapping.exact_json import Json
 from fhir_mapping.notes import NoteRules
-from fhir_mapping.placement import DOCUMENT_OF_TYPE
 
+_CORE_TYPES = {
+    *("AllergyIntolerance", "Condition", "DiagnosticReport", "DocumentReference", "Encounter", "Immunization"),
+    *("MedicationRequest", "Observation", "Procedure"),
+}
 # These can be searched by patient, but are not part of one patient's record.
 _NOT_IN_A_CHART = {"AuditEvent", "Contract", "Group", "Patient", "Person", "ResearchSubject", "Subscription"}
 
@@ -68,13 +71,9 @@ class Capabilities:
         return any(name.endswith("export") for part in parts for name in _names(part, "operation"))
 
     def patient_types(self, profile: Profile) -> list[str]:
-        candidates = profile.types or sorted(self._resources.keys() - _NOT_IN_A_CHART)
-        return [name for name in candidates if self.can_search(name, "patient") or self._says_nothing_of(name)]
-
-    def _says_nothing_of(self, resource_type: str) -> bool:
-        """A small server may list a clinical type and none of its search parameters."""
-        is_bare = "searchParam" not in self._resources.get(resource_type, {"searchParam": ()})
-        return is_bare and resource_type in DOCUMENT_OF_TYPE
+        """The core types are tried whatever the server declares, so that a chart never lacks them unawares."""
+        candidates = profile.types or sorted((self._resources.keys() | _CORE_TYPES) - _NOT_IN_A_CHART)
+        return [name for name in candidates if name in _CORE_TYPES or self.can_search(name, "patient")]
 
     def token_url(self) -> str | None:
         """Where servers older than `.well-known/smart-configuration` give it."""

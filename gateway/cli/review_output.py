@@ -22,7 +22,7 @@ _FILING_TEXT = {
     "returned": "back for review",
     "filed": "filed in {0.target}: {0.reference}",
     "closing": "to be ended in {0.target}",
-    "closed": "ended in {0.target}",
+    "closed": "not open in {0.target}",
     "overruled": "left as it is in {0.target}",
 }
 

@@ -84,7 +84,7 @@ def practice_ehr(
                 ehr.register("practice", jwks=jwks(store.home))
             connect = f"{behaviour} --url {ehr.url} --client-id practice --group practice --rate 500"
         print(f"Serving {ehr.url}. Ctrl-C stops, and forgets all. In another terminal:", flush=True)
-        print(f"  chartgate connect {connect}", flush=True)
+        print(f"  chartgate connect {connect} --name practice-{behaviour}", flush=True)
         while True:
             signal.pause()
 

@@ -56,9 +56,18 @@ def approve(store: Store, clinician: Principal, document: str, id: str, approval
 
 
 def reject(store: Store, clinician: Principal, document: str, id: str) -> None:
+    """A draft, or something approved that certainly has not reached the EHR."""
+
     def work(transaction: Transaction) -> None:
-        page = _in_status(current_page(transaction.session, document, id), OPEN_STATUS[document])
+        page = current_page(transaction.session, document, id)
+        filing = transaction.session.get(Filing, page.id)
+        if page.status != "approved":
+            _in_status(page, OPEN_STATUS[document])
+        elif filing and filing.state not in ("waiting", "declined"):
+            raise ChartgateError(id, "the EHR has it, or may have", "amend or cancel it instead")
         restate_page(transaction, clinician, "reject", page, "rejected")
+        if filing:
+            withdraw(transaction, clinician, filing)
 
     store.write(work)
 

@@ -10,7 +10,7 @@ from gateway.access.policy import Principal
 from gateway.store.store import Store
 from gateway.store.tables import Filing
 from gateway.store.transaction import Transaction
-from gateway.sync.push.outbox import move
+from gateway.sync.push.outbox import move, withdraw_if_ended
 
 NEEDS_A_PERSON = ("unknown", "declined", "returned", "overruled")
 
@@ -36,6 +36,10 @@ def intervene(store: Store, principal: Principal, id: str, finding: Literal["abs
         elif finding or filing.state == "declined":
             move(transaction, principal, filing, "waiting")
             filing.attempts += 1
+        elif filing.state == "overruled":
+            move(transaction, principal, filing, "closed")
+            filing.problem = ""
+        withdraw_if_ended(transaction, principal, filing)
         if filing.state != "sending":
             filing.due_at = ""
         return filing.document

@@ -13,7 +13,7 @@ def add_source(home: Home, name: str, source: dict[str, object]) -> None:
     """The file is only added to, so its comments and layout stay."""
     file = home.settings_file
     if name in load_settings(home).sources:
-        raise ChartgateError(str(file), f"it already has a source named {name}", "edit it there, or give --name")
+        raise ChartgateError(str(file), f"it already has a source named {name}", "give this one another --name")
     # TOML reads JSON's strings, numbers and lists alike.
     lines = [f"{key} = {msgspec.json.encode(value).decode()}" for key, value in source.items() if value]
     addition = "\n".join(["", f"[sources.{name}]", *lines, ""])

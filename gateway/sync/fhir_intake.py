@@ -8,7 +8,7 @@ from typing import TypeVar
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.exact_json import decode
 from fhir_mapping.outline import Outline
-from fhir_mapping.patients import are_different_people, person_of
+from fhir_mapping.patients import compare_people, person_of
 from gateway.access.policy import Principal
 from gateway.store.records import record_id
 from gateway.store.store import Store
@@ -20,6 +20,7 @@ from gateway.sync.merging import follow_links
 
 SLICE = 500
 _OTHER_SOURCE = "if this file comes from another system, import it with --source NAME"
+_OTHER_SERVER = "if the server has been replaced or reset, connect it under a new --name"
 
 T = TypeVar("T")
 
@@ -33,14 +34,20 @@ class FhirIntake:
     """A server speaks for its own ids. Files do not: unrelated ones reuse ids, and old ones are imported again."""
 
     def __init__(
-        self, store: Store, principal: Principal, source: str, from_files: bool, is_live: bool = False
+        self,
+        store: Store,
+        principal: Principal,
+        source: str,
+        from_files: bool,
+        is_live: bool = False,
+        strangers: set[str] | None = None,
     ) -> None:
         self._store = store
         self._principal = principal
         self._source = source
         self._from_files = from_files
         self._is_live = is_live
-        self._strangers: set[str] = set()
+        self._strangers = set() if strangers is None else strangers
 
     def commit(self, items: Iterable[Outline | ChartgateError]) -> Iterator[Tally]:
         """Each slice is prepared before its transaction begins."""
@@ -57,10 +64,12 @@ class FhirIntake:
         charting.records.load(records.values())
         charting.versions.load({outline.id for outline in outlines})
         for outline in outlines:
+            if outline.person:
+                self._strangers.discard(outline.patient)
             history = charting.versions.history(outline.type, outline.id)
-            if outline.patient in self._strangers and not outline.person:
+            if outline.patient in self._strangers:
                 tally.refused += 1
-            elif self._from_files and (problem := self._objection(outline, history, records.get(outline.patient, ""))):
+            elif problem := self._objection(outline, history, records.get(outline.patient, "")):
                 tally.refuse(problem)
             else:
                 was_imported = self._from_files and outline.digest in history.digests
@@ -71,15 +80,18 @@ class FhirIntake:
     def _objection(self, outline: Outline, history: History, record: str) -> ChartgateError | None:
         if not history.count:
             return None
-        if history.record != record:
+        if self._from_files and history.record != record:
             cause = f"{outline.type}/{outline.id} already belongs to another patient"
             return ChartgateError(outline.where, cause, _OTHER_SOURCE)
-        is_new_text = outline.digest not in history.digests
-        if is_new_text and outline.person and are_different_people(outline.person, person_of(decode(history.content))):
+        if not outline.person or outline.digest in history.digests:
+            return None
+        agree, differ = compare_people(outline.person, person_of(decode(history.content)))
+        # A server may rename and re-date a patient at once, as when an unknown one is identified.
+        if differ > agree if self._from_files else differ > 1 and not agree:
             # All else that names this id describes the stranger, not the patient who has the chart.
             self._strangers.add(outline.patient)
             cause = f"Patient/{outline.id} is already someone else, so this patient and their resources are refused"
-            return ChartgateError(outline.where, cause, _OTHER_SOURCE)
+            return ChartgateError(outline.where, cause, _OTHER_SOURCE if self._from_files else _OTHER_SERVER)
         return None
 
     def _add(self, charting: Charting, outline: Outline) -> bool:

@@ -13,6 +13,7 @@ from fhir_mapping.errors import ChartgateError
 from gateway.settings import Settings, SourceSettings, base_url
 from gateway.store.store import Store
 from gateway.sync.client_keys import signing_key
+from gateway.sync.pull.marks import Marks
 
 FOLLOWED_TYPES = ("Medication", "Binary")
 WRITTEN_TYPES = ("DocumentReference", "Flag", "Task")
@@ -45,16 +46,24 @@ def connected(store: Store, source: str, group: str | None = None) -> Iterator[F
     """A `group` that is to be read needs a scope of its own."""
     settings = settings_of(store.settings, source)
     settings = settings.model_copy(update={"group": group or settings.group})
-    with closing(FhirClient(settings.url, settings.profile, settings.requests_per_second)) as client:
+    with closing(client_for(store, source, settings)) as client:
         client.transport.credentials = credentials_for(store, settings, client)
         yield client
 
 
+def client_for(store: Store, source: str, settings: SourceSettings) -> FhirClient:
+    """Not yet signed in, unless by a fixed token, which some servers want even for their metadata."""
+    if (pulled_from := Marks(store, source).get("url")) not in ("", settings.url, settings.moved_from):
+        # Its ids would be taken for the old server's, and a note could be filed on a stranger.
+        remedy = f'connect another server under another --name; if this one has moved, set moved_from = "{pulled_from}"'
+        raise NotSent(source, f"its charts came from {pulled_from}, not {settings.url}", remedy)
+    token = FixedToken(settings.token.get_secret_value()) if settings.token else None
+    return FhirClient(settings.url, settings.profile, settings.requests_per_second, token)
+
+
 def credentials_for(store: Store, source: SourceSettings, client: FhirClient) -> Credentials | None:
-    if source.token:
-        return FixedToken(source.token.get_secret_value())
-    if not source.client_id:
-        return None
+    if source.token or not source.client_id:
+        return client.transport.credentials
     token_url = source.token_url or client.token_url()
     address = httpx.URL(token_url)
     if not source.allow_plaintext and not is_confidential(

@@ -45,7 +45,10 @@ def test_the_practice_ehr_prints_a_command_that_works(chartgate):
             assert chartgate.json("sync")["changed"] > 3000
         finally:
             ehr.terminate()
-    assert "already has a source" in chartgate("connect", "oracle", "--client-id", "x", status=1).stderr
+    assert (
+        "already has a source"
+        in chartgate("connect", "oracle", "--client-id", "x", "--name", "practice-oracle", status=1).stderr
+    )
 
 
 def test_what_is_typed_stays_text_in_the_settings(chartgate, home):

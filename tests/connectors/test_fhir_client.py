@@ -14,6 +14,7 @@ from connectors.failures import Declined, OutcomeUnknown
 from connectors.fhir.auth import FixedToken, TokenRefused
 from connectors.fhir.bulk import ExportFile, exported_lines
 from connectors.fhir.client import FhirClient
+from connectors.fhir.outcomes import Gone
 from connectors.fhir.profiles import Capabilities
 from fhir_mapping.errors import ChartgateError
 from gateway.background_server import serve_in_background
@@ -98,12 +99,20 @@ def test_pages_in_a_circle_end(server):
         list(client.search("Patient", {}))
 
 
-@pytest.mark.parametrize("status", [500, 503])
+@pytest.mark.parametrize("status", [408, 500, 503])
 def test_a_write_that_may_have_happened_is_not_repeated(server, status):
     ehr = server({"Flag": Response(status_code=status)})
     with signed_in(ehr.url) as client, pytest.raises(OutcomeUnknown):
         client.create({"resourceType": "Flag"})
     assert [path for path, _ in ehr.seen] == ["metadata", "Flag"]
+
+
+def test_a_server_that_declares_nothing_is_still_asked_and_a_bare_404_is_no_deletion(server):
+    with signed_in(server({}).url) as client:
+        assert "AllergyIntolerance" in client.capabilities.patient_types(client.profile)
+        with pytest.raises(Declined) as refusal:
+            client.read("Patient", "1")
+        assert not isinstance(refusal.value, Gone)
 
 
 def test_oracles_published_capability_statement_is_recognised(corpus):

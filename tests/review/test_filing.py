@@ -222,6 +222,26 @@ def test_on_a_conflict_the_ehr_wins_and_the_clinician_is_told(site, raised):
     assert any("was left as it is" in alert.writing.title for alert in alerts(site.store))
 
 
+@only("plain")
+@pytest.mark.parametrize(("finding", "state"), [("absent", "closed"), ("present", "overruled")])
+def test_settling_an_unknown_outcome_never_opens_what_has_been_ended(site, raised, monkeypatch, finding, state):
+    document, page, resource_type = raised
+    fail_once(monkeypatch, OutcomeUnknown("the EHR", "no answer"))
+    states(site, page, 1, document)
+    close(site.store, CLINICIAN, document, page)
+    intervene(site.store, OPERATOR, page, finding)
+    assert (states(site, page, 1, document), site.ehr.resources(resource_type)) == ([state], [])
+
+
+@only("epic")
+def test_nothing_is_filed_on_a_patient_merged_since_the_last_pull_and_it_can_be_rejected(site, approved):
+    site.ehr.put(patient("bob", "1002"))
+    site.ehr.merge("ada", "bob")
+    assert (states(site, approved, 1), texts(site)) == (["declined"], [])
+    reject(site.store, CLINICIAN, "drafts", approved)
+    assert states(site, approved, 1) == ["closed"]
+
+
 SENDER = """
 from gateway.home import Home
 from gateway.store.store import Store

@@ -17,7 +17,7 @@ from fhir_mapping.outline import Outline
 from gateway.settings import SourceSettings
 from gateway.store.store import Store
 from gateway.sync.pull.searching import searches
-from gateway.sync.sources import WRITTEN_TYPES, credentials_for, settings_of
+from gateway.sync.sources import WRITTEN_TYPES, client_for, credentials_for, settings_of
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def check_source(store: Store, source: str, patient: str | None) -> Iterator[Che
     """Stops at the first failure that the later steps depend on."""
     settings = settings_of(store.settings, source)
     try:
-        client = FhirClient(settings.url, settings.profile, settings.requests_per_second)
+        client = client_for(store, source, settings)
     except ConnectorError as error:
         yield _unreachable(error)
         return
@@ -45,6 +45,8 @@ def check_source(store: Store, source: str, patient: str | None) -> Iterator[Che
         if (yield from _sign_in(store, settings, client)):
             yield from _searches(client, patient or next(iter(settings.patients), None), settings.group)
             yield from _writes(client)
+            if settings.callback_url and not client.capabilities.offers("Subscription", "update"):
+                yield Check("subscriptions", "note", "the server takes none, so it will only be polled")
 
 
 def _unreachable(error: ConnectorError) -> Check:
@@ -116,7 +118,7 @@ def _searches(client: FhirClient, patient: str | None, group: str | None) -> Ite
         if not (patient := patient or _any_patient(client, group)):
             yield Check("patient", "note", "there is none to try the searches on", ("name one with --patient",))
             return
-        client.read("Patient", patient)
+        client.read_json("Patient", patient)
     except ConnectorError as error:
         yield Check("patient", "failed", str(error), ("check the credentials, and the id given with --patient",))
         return

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from connectors.fhir.bulk import ExportFile, discard_export, exported_lines, finished_export, start_export
 from fhir_mapping.bundles import resources_in
 from gateway.sync.pull.landing import Landing
-from gateway.sync.pull.marks import Marks
 
 
 class Export:
-    def __init__(self, landing: Landing, marks: Marks, scope: str) -> None:
+    def __init__(self, landing: Landing, scope: str) -> None:
         self._landing = landing
         self._transport = landing.client.transport
-        self._marks = marks
+        self._marks = landing.marks
         self._scope = scope
         self._gaps: set[str] = set()
 

@@ -41,13 +41,19 @@ class Follower:
         if self._store.clock() < self._resting_until:
             return
         try:
-            if not self._is_subscribed:
-                subscribe(self._store, self._source)
-                self._is_subscribed = True
+            self._subscribe()
             self._pull_what_is_due()
         except ChartgateError as error:
             log.warning("pull failed; `chartgate doctor` tells why", source=self._source, fault=type(error).__name__)
             self._resting_until = self._store.clock() + RETRY_AFTER
+
+    def _subscribe(self) -> None:
+        if not self._is_subscribed:
+            try:
+                subscribe(self._store, self._source)
+            except Declined:
+                log.warning("subscriptions were refused, so this source is only polled", source=self._source)
+            self._is_subscribed = True
 
     def _pull_what_is_due(self) -> None:
         with self._store.database.snapshot() as session:

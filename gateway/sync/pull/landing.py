@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import case
 from sqlmodel import col, select
 
-from connectors.failures import Declined
+from connectors.failures import Declined, OutcomeUnknown
 from connectors.fhir.client import FhirClient
 from fhir_mapping.bundles import resources_in
 from fhir_mapping.errors import ChartgateError
@@ -21,6 +21,7 @@ from gateway.store.store import Store
 from gateway.store.tables import Record, Version
 from gateway.sync.charting import Tally
 from gateway.sync.fhir_intake import FhirIntake, slices
+from gateway.sync.pull.marks import Marks
 
 _WITH_ATTACHMENTS = ("DocumentReference", "DiagnosticReport")
 
@@ -43,11 +44,15 @@ class Landing:
         self.source = source
         self.client = client
         self.observer = observer
+        self.marks = Marks(store, source, client.server_time)
+        self.strangers: set[str] = set()
         self._medications: set[str] = set()
 
     def commit(self, items: Iterable[Item], is_live: bool, gaps: set[str] | None = None) -> None:
         """What is referred to but cannot be had is added to `gaps`."""
-        intake = FhirIntake(self.store, self.principal, self.source, from_files=False, is_live=is_live)
+        intake = FhirIntake(
+            self.store, self.principal, self.source, from_files=False, is_live=is_live, strangers=self.strangers
+        )
         for some in slices(items, 500):
             outlines = [item for item in some if isinstance(item, Outline)]
             referents = [found for link in self._links(outlines) for found in self._fetch(link, gaps)]
@@ -104,7 +109,7 @@ class Landing:
                 raise Declined(self.source, "its link is not to a FHIR Binary")
             found = resources_in(self.client.transport.request("GET", link).content, f"{self.source}, {kind}")
             return [item for item in found if not isinstance(item, Outline) or item.type == kind]
-        except Declined as error:
+        except (Declined, OutcomeUnknown) as error:
             if gaps is not None:
                 gaps.add(f"{kind}: {error.cause}")
             return []

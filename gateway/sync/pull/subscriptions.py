@@ -3,7 +3,6 @@
 from hmac import compare_digest
 
 from fhir_mapping.exact_json import Json
-from gateway.logs import log
 from gateway.store.store import Store
 from gateway.sync.pull.requests import request_pull
 from gateway.sync.sources import connected
@@ -21,9 +20,6 @@ _ALSO_ON_DELETE = {
 def subscribe(store: Store, source: str) -> None:
     """Under ids of our own, so that each start replaces the last one's."""
     with connected(store, source) as client:
-        if not client.capabilities.offers("Subscription", "update"):
-            log.warning("this source takes no subscriptions, and is only polled", source=source)
-            return
         for resource_type in SUBSCRIBED_TYPES:
             client.update(_subscription(store, source, resource_type), etag=None)
 

@@ -122,20 +122,24 @@ def _settle(claimed: Filing, outcome: Outcome, transaction: Transaction) -> None
     wait = timedelta(seconds=2 ** min(filing.attempts - 1, 10))
     filing.due_at = stamp(transaction.moment + min(wait, LONGEST_WAIT))
     move(transaction, GATEWAY, filing, outcome.state)
-    page = current_page(transaction.session, filing.document, filing.page)
-    if page.status in ("resolved", "cancelled", "withdrawn"):
-        withdraw(transaction, GATEWAY, filing)
+    withdraw_if_ended(transaction, GATEWAY, filing)
     if outcome.state == "overruled":
+        page = current_page(transaction.session, filing.document, filing.page)
         title = f"{filing.reference} was left as it is in {filing.target}: {writing_of(page).title}"
         notice = Writing("alerts", title, (paragraph(outcome.problem),), key=f"overruled {page.id}")
         append_page(transaction, GATEWAY, page.record, notice, page.event)
+
+
+def withdraw_if_ended(transaction: Transaction, principal: Principal, filing: Filing) -> None:
+    if current_page(transaction.session, filing.document, filing.page).status not in ("open", "draft", "approved"):
+        withdraw(transaction, principal, filing)
 
 
 def withdraw(transaction: Transaction, principal: Principal, filing: Filing) -> None:
     """Close what has been filed, or drop what has not. While that is unknown, this waits for `_settle`."""
     if filing.state in ("filed", "waiting", "declined", "returned"):
         move(transaction, principal, filing, "closing" if filing.state == "filed" else "closed")
-        filing.due_at = ""
+        filing.due_at = filing.problem = ""
 
 
 def move(transaction: Transaction, principal: Principal, filing: Filing, state: str) -> None:

@@ -6,16 +6,18 @@ from contextlib import suppress
 
 from sqlmodel import select
 
-from connectors.failures import ConnectorError, Declined
+from connectors.failures import ConnectorError, Declined, NotSent, OutcomeUnknown
 from connectors.fhir.client import FhirClient, Written
 from connectors.fhir.outcomes import Conflict
 from fhir_mapping.bundles import resources_in
 from fhir_mapping.exact_json import Json, decode
 from fhir_mapping.notes import OUR_SYSTEM, PROGRESS_NOTE, Approved, document_reference, flag, task
+from fhir_mapping.patients import compare_people, person_of
+from fhir_mapping.revisions import linked_patients
 from fhir_mapping.wording import codes
 from gateway.access.policy import GATEWAY
 from gateway.store.store import Store
-from gateway.store.tables import Filing
+from gateway.store.tables import Filing, Version
 from gateway.sync.pull.landing import Landing, Observer
 
 TYPE_OF_DOCUMENT = {"drafts": "DocumentReference", "alerts": "Flag", "proposals": "Task"}
@@ -36,6 +38,7 @@ class FhirDestination:
         resource = self._resource(item)
         if problems := fhir_problems(resource):
             raise Declined(self._type, f"it is not valid FHIR, so it was not sent: {problems[0]}")
+        self._check_patient(item.patient)
         written = self._client.create(resource)
         self._chart_own(written.reference)
         return written
@@ -53,7 +56,9 @@ class FhirDestination:
         return None
 
     def close_filed(self, reference: str, etag: str) -> None:
-        resource = decode(self._client.read(*reference.split("/")))
+        if not reference.startswith(f"{self._type}/"):
+            raise Declined(self._target, f"its id there is not known, so end the {self._type} by hand")
+        resource = self._client.read_json(*reference.split("/"))
         if resource.get("status") != _CLOSED_STATUS[self._type]:
             if not etag:
                 raise Declined(reference, "the server gives no versions, so an update could undo someone's change")
@@ -62,6 +67,18 @@ class FhirDestination:
             except Conflict:
                 raise Conflict(reference, "someone has changed it in the EHR, and their version stands") from None
         self._chart_own(reference)
+
+    def _check_patient(self, id: str) -> None:
+        """The EHR may have merged the patient, or given the id to another, since the last pull."""
+        try:
+            theirs = self._client.read_json("Patient", id)
+        except OutcomeUnknown as error:
+            raise NotSent(*error.args) from None
+        with self._store.database.snapshot() as session:
+            query = select(Version.content).filter_by(source=self._target, type="Patient", id=id, current=True)
+            agree, differ = compare_people(person_of(theirs), person_of(decode(session.exec(query).one())))
+        if theirs.get("id") != id or linked_patients(theirs, "replaced-by") or differ > agree:
+            raise Declined(self._target, f"Patient/{id} has been merged or changed there", "sync, then review it again")
 
     def _resource(self, item: Approved) -> Json:
         rules = self._client.profile.notes
