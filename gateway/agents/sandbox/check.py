@@ -3,7 +3,7 @@
 import os
 import socket
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 from multiprocessing.connection import Connection
@@ -62,8 +62,8 @@ class Findings(Struct):
 
 def check_sandbox(plugins: Sequence[str]) -> Findings:
     """With the site's plug-ins, since they are loaded before the layers and could weaken them."""
-    with _scratch_targets() as targets, ThreadPoolExecutor(os.cpu_count()) as pool:
-        trials = _Trials(plugins, targets)
+    with _scratch_targets() as targets, ThreadPoolExecutor() as pool:
+        trials = _Trials(plugins, targets, pool)
         full = pool.submit(trials.in_full_sandbox)
         layers, outcomes = list(pool.map(trials.of_layer, LAYERS)), full.result()
     is_sound = all(each.status == "holds" if each.layer == "seccomp" else each.status != "fails" for each in layers)
@@ -71,11 +71,10 @@ def check_sandbox(plugins: Sequence[str]) -> Findings:
 
 
 class _Trials:
-    def __init__(self, plugins: Sequence[str], targets: acts.Targets) -> None:
+    def __init__(self, plugins: Sequence[str], targets: acts.Targets, pool: Executor) -> None:
         self._plugins = [*plugins, acts.__name__]
         self._arguments = msgspec.to_builtins(targets)
-        with self._sandbox(layers=()) as unconfined:
-            self._possible = {act for act in ACTS if self._gets_through(unconfined, act)}
+        self._possible = pool.submit(self._possible_unconfined)
 
     def in_full_sandbox(self) -> dict[str, Outcome]:
         with self._sandbox(LAYERS) as sandbox:
@@ -90,16 +89,19 @@ class _Trials:
             return LayerFinding(layer, "fails", outcomes)
         return LayerFinding(layer, "holds" if "stopped" in outcomes.values() else "not shown", outcomes)
 
+    def _possible_unconfined(self) -> set[str]:
+        with self._sandbox(layers=()) as unconfined:
+            return {act for act in ACTS if self._gets_through(unconfined, act)}
+
     def _sandbox(self, layers: Sequence[Layer]) -> closing[Sandbox]:
         return closing(Sandbox(self._plugins, _SHORT_LIMITS, layers))
 
     def _outcomes(self, sandbox: Sandbox, tried: Iterable[str]) -> dict[str, Outcome]:
-        def outcome(act: str) -> Outcome:
-            if self._gets_through(sandbox, act):
-                return "got through"
-            return "stopped" if act in self._possible else "not shown"
+        got_through = {act: self._gets_through(sandbox, act) for act in tried}
+        return {act: "got through" if did else self._refusal(act) for act, did in got_through.items()}
 
-        return {act: outcome(act) for act in tried}
+    def _refusal(self, act: str) -> Outcome:
+        return "stopped" if act in self._possible.result() else "not shown"
 
     def _gets_through(self, sandbox: Sandbox, act: str) -> bool:
         start = Start(act, self._arguments, Demographics(None, False), datetime.now(UTC), {})
