@@ -12,6 +12,8 @@ from gateway.agents.sandboxes import may_run_agents, site_sandbox
 from gateway.agents.worker import Workers
 from gateway.background_server import serve_in_background
 from gateway.logs import fault, log
+from gateway.review.paging.sending import page_what_is_due
+from gateway.review.paging.watching import switch_off
 from gateway.store.store import Store
 from gateway.sync.listener import mllp_listener
 from gateway.sync.pull.following import Follower
@@ -37,7 +39,9 @@ def serving(store: Store, http_port: int, mllp_port: int) -> Iterator[Gateway]:
                 sandbox.declaration(skill)
         if runs_agents:
             _start_agents(stack, store)
-        for chore in (raise_overdue, file_what_is_due, Store.seal):
+        if not store.settings.paging.recipients:
+            switch_off(store)
+        for chore in (raise_overdue, page_what_is_due, file_what_is_due, Store.seal):
             stack.enter_context(_repeating(chore.__name__, partial(chore, store), every_seconds=1))
         if store.settings.model and store.settings.model.describe_pages:
             from gateway.memory.descriptions import Describer

@@ -53,7 +53,7 @@ def _fit_their_tables(overrides: dict[str, dict[str, Any]]) -> dict[str, dict[st
 def base_url(text: str) -> str:
     url = HttpUrl(text)
     if url.username or url.query:
-        raise ValueError("a FHIR base URL has no user name, password or query")
+        raise ValueError("a base URL has no user name, password or query")
     return str(url).rstrip("/")
 
 
@@ -103,6 +103,7 @@ class SourceSettings(Section):
     """A FHIR server. With `client_id` and no `client_secret`, it is signed in to with the home's key."""
 
     url: Url
+    moved_from: Url | None = None
     profile: Literal["standard", "epic", "oracle"] | None = None
     patients: list[str] = []
     group: str | None = None
@@ -167,6 +168,45 @@ class AgentSettings(Section):
         return [*named, *(file for folder in folders for file in folder.glob("roles.toml"))]
 
 
+def _encrypted_or_local(text: str) -> str:
+    url = HttpUrl(text)
+    if url.scheme == "http" and not is_loopback((url.host or "").strip("[]")):
+        raise ValueError("it must be https, or on this machine")
+    return text
+
+
+class RecipientSettings(Section):
+    """A paging system's webhook, and whom it answers for."""
+
+    url: Annotated[SecretStr, AfterValidator(lambda url: SecretStr(_encrypted_or_local(url.get_secret_value())))]
+    secret: Annotated[SecretStr, Field(min_length=16)]
+    locations: list[str] = []
+    codes: list[str] = []
+    include_details: bool = False
+
+
+class PagingSettings(Section):
+    recipients: dict[Name, RecipientSettings] = {}
+    fallback: str = ""
+    public_url: Annotated[Url, AfterValidator(_encrypted_or_local)] = ""
+    acknowledge_within_seconds: Annotated[float, Field(gt=0, le=86400)] = 300
+    storm_limit: PositiveInt = 10
+    storm_window_seconds: Annotated[float, Field(gt=0, le=3600)] = 60
+
+    @property
+    def last_resort(self) -> str:
+        """A lone recipient is its own fallback."""
+        return self.fallback or next(iter(self.recipients))
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.recipients and not self.public_url:
+            raise ValueError("set public_url, the address at which those who are paged reach the gateway")
+        if (self.fallback or len(self.recipients) > 1) and self.fallback not in self.recipients:
+            raise ValueError("fallback must name one of the recipients")
+        return self
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="CHARTGATE_", env_nested_delimiter="__", extra="forbid")
 
@@ -177,6 +217,7 @@ class Settings(BaseSettings):
     http: HttpSettings = HttpSettings()
     mllp: MllpSettings = MllpSettings()
     agents: AgentSettings = AgentSettings()
+    paging: PagingSettings = PagingSettings()
     tables: Annotated[dict[str, dict[str, Any]], AfterValidator(_fit_their_tables)] = {}
     model: ModelSettings | None = None
     sources: dict[Name, SourceSettings] = {}

@@ -10,6 +10,7 @@ from gateway.access.policy import GATEWAY
 from gateway.access.roles import ROLES
 from gateway.agents.turn import Turn
 from gateway.logs import fault, log
+from gateway.review.paging.sending import page_what_is_due
 from gateway.store.database import StoreUnavailable
 from gateway.store.store import Store
 from gateway.store.tables import Run
@@ -42,6 +43,7 @@ def raise_if_unattended(store: Store) -> None:
     """With no gateway serving, no agent is coming, and there is nothing to wait for."""
     if not store.home.is_served():
         raise_overdue(store, patience=timedelta(0))
+        page_what_is_due(store)
 
 
 def _stand_in(store: Store, run: Run) -> bool:

@@ -41,6 +41,7 @@ class Store:
         home.create()
         self.home = home
         self.clock = clock
+        self.opened_at = clock()
         self.settings = load_settings(home)
         self.roles = with_site_roles(self.settings.agents.role_files(home))
         self.tables = Tables(self.settings.tables)

@@ -9,6 +9,7 @@ from sqlmodel import SQLModel
 from gateway.store.tables.agents import AuthoredPage, Run
 from gateway.store.tables.events import ChainHead, Document, Event
 from gateway.store.tables.exchange import Filing, Message, PullMark, PullRequest, Token
+from gateway.store.tables.paging import PagerMessage, PagingMark
 from gateway.store.tables.patients import Identifier, Link, Record
 from gateway.store.tables.resources import Alias, Version
 
@@ -22,6 +23,8 @@ __all__ = [
     "Identifier",
     "Link",
     "Message",
+    "PagerMessage",
+    "PagingMark",
     "PullMark",
     "PullRequest",
     "Record",

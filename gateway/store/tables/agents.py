@@ -10,7 +10,7 @@ class AuthoredPage(SQLModel, table=True):
     __tablename__ = "pages"
     __table_args__ = (
         Index("pages_by_record", "record", "current", "document"),
-        Index("pages_by_status", "document", "current", "status"),
+        Index("pages_by_status", "document", "current", "status", "at"),
     )
 
     id: str = Field(primary_key=True)

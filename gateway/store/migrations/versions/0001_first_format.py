@@ -106,6 +106,21 @@ def upgrade() -> None:
     op.create_index("ix_messages_event", "messages", ["event"])
     op.create_index("messages_by_state", "messages", ["state", "id"])
     op.create_table(
+        "pager_messages",
+        *map(
+            _text,
+            ("id", "kind", "recipient", "priority", "about", "alert", "record", "fallback_reason", "summary", "state"),
+        ),
+        _required("attempts", sa.Integer()),
+        *map(_text, ("first_due_at", "due_at", "acknowledged_by", "problem")),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_pager_messages_about", "pager_messages", ["about"])
+    op.create_index("ix_pager_messages_alert", "pager_messages", ["alert"])
+    op.create_index("ix_pager_messages_summary", "pager_messages", ["summary"])
+    op.create_index("pager_messages_by_recipient", "pager_messages", ["recipient", "first_due_at"])
+    op.create_index("pager_messages_due", "pager_messages", ["state", "due_at"])
+    op.create_table(
         "pages",
         _text("id"),
         _required("number", sa.Integer()),
@@ -118,7 +133,8 @@ def upgrade() -> None:
     )
     op.create_index("ix_pages_event", "pages", ["event"])
     op.create_index("pages_by_record", "pages", ["record", "current", "document"])
-    op.create_index("pages_by_status", "pages", ["document", "current", "status"])
+    op.create_index("pages_by_status", "pages", ["document", "current", "status", "at"])
+    op.create_table("paging_mark", _required("id", sa.Integer()), _text("since"), sa.PrimaryKeyConstraint("id"))
     op.create_table("pull_marks", *map(_text, ("source", "name", "value")), sa.PrimaryKeyConstraint("source", "name"))
     op.create_table(
         "pull_requests", *map(_text, ("source", "record", "id")), sa.PrimaryKeyConstraint("source", "record")
@@ -146,7 +162,7 @@ def upgrade() -> None:
     op.create_table(
         "tokens",
         _required("digest", sa.LargeBinary()),
-        *map(_text, ("name", "role", "expires_at")),
+        *map(_text, ("name", "role", "record", "expires_at")),
         sa.PrimaryKeyConstraint("digest"),
     )
     op.create_table(

@@ -1,0 +1,1 @@
+"""Paging: telling people of an emergency, until one of them answers."""
