@@ -15,7 +15,7 @@ def statistics_of(stretches: Iterable[Stretch]) -> Statistics | None:
     if not (parts := [stretch.statistics for stretch in stretches if stretch.statistics]):
         return None
     sizes, lows, highs, sums = zip(*parts, strict=True)
-    return Statistics(sum(sizes), min(lows), max(highs), sum(sums))
+    return Statistics(sum(sizes), min(lows), max(highs), sum(sums, Decimal()))
 
 
 def total_of(stretches: Iterable[Stretch]) -> Decimal:

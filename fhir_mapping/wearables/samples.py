@@ -1,7 +1,9 @@
 """What every format is read into."""
 
+from collections.abc import Mapping
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import Decimal
+from types import MappingProxyType
 from typing import NamedTuple
 
 from fhir_mapping.errors import ChartgateError
@@ -51,9 +53,9 @@ class Setting(NamedTuple):
     """Where the chart's days begin and end."""
     zone: tzinfo
     """Of the times that name none."""
-    birth_dates: tuple[str, ...] = ()
+    birth_date: str = ""
     is_day_first: bool | None = None
-    units: tuple[tuple[Metric, str], ...] = ()
+    units: Mapping[Metric, str] = MappingProxyType({})
 
     def measure(
         self, metric: Metric, number: str, unit: str, span: Span, device: str, is_poor_signal: bool = False
@@ -61,7 +63,7 @@ class Setting(NamedTuple):
         start, end = self._seconds(span[0]), self._seconds(span[1])
         if not _EARLIEST <= start <= (self.now + CLOCK_DRIFT).timestamp():
             raise BadReading(f"{span[0].isoformat()} is in the future, or before 1990; check the clock and time zone")
-        value = in_standard_unit(metric, number, unit or dict(self.units).get(metric, ""))
+        value = in_standard_unit(metric, number, unit or self.units.get(metric, ""))
         sample = Sample(round(start * 1000), round(end * 1000), value)
         if not 0 <= sample.end - sample.start <= _LONGEST:
             raise BadReading("it ends before it starts, or spans more than a day")

@@ -17,9 +17,11 @@ from gateway.sync.charting import Tally
 
 
 class Report:
-    def __init__(self, progress: Progress) -> None:
+    def __init__(self, progress: Progress, noun: str) -> None:
         self.totals = Counter(changed=0, unchanged=0, refused=0)
+        self.not_charted: dict[str, int] | None = None
         self.has_failed = False
+        self._noun = noun
         self._progress = progress
         self._bar = progress.add_task("", total=None)
         self._noticed: set[str] = set()
@@ -30,7 +32,7 @@ class Report:
             self.totals.update(changed=tally.changed, unchanged=tally.unchanged, refused=tally.refused)
             for problem in tally.problems:
                 self.fail(problem)
-        self._progress.update(self._bar, description=f"{self.totals.total():,} resources")
+        self._progress.update(self._bar, description=f"{self.totals.total():,} {self._noun}")
 
     def fail(self, problem: ChartgateError) -> None:
         self.has_failed = True
@@ -46,17 +48,23 @@ class Report:
 
 
 @contextmanager
-def reporting(store: Store, verb: str, as_json: bool) -> Iterator[Report]:
+def reporting(store: Store, verb: str, as_json: bool, noun: str = "resources") -> Iterator[Report]:
     console = Console(stderr=True)
     columns = (verb, BarColumn(), "{task.description}", TimeElapsedColumn())
     try:
         with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-            yield (report := Report(progress))
+            yield (report := Report(progress, noun))
     finally:
         raise_if_unattended(store)
     if as_json:
-        print_json(dict(report.totals))
+        print_json({**report.totals, **({} if report.not_charted is None else {"not_charted": report.not_charted})})
     else:
-        print("Resources: " + ", ".join(f"{count:,} {name}" for name, count in report.totals.items()))
+        print(f"{noun.capitalize()}: {_listed(report.totals)}")
+        if report.not_charted:
+            print(f"Not charted: {_listed(report.not_charted)}")
     if report.has_failed:
         raise typer.Exit(1)
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items())

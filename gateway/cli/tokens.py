@@ -15,12 +15,18 @@ Name = Annotated[str, typer.Argument(help="Who uses it, for the audit trail.")]
 
 
 @tokens.command()
-def create(name: Name, days: Annotated[int, typer.Option(min=1, max=3660, help="Until it expires.")] = 90) -> None:
-    """Print a new token, which may post messages and do nothing else."""
+def create(
+    name: Name,
+    days: Annotated[int, typer.Option(min=1, max=3660, help="Until it expires.")] = 90,
+    patient: Annotated[str | None, typer.Option(help="Only for this patient's readings, symptoms and doses.")] = None,
+) -> None:
+    """Print a new token, for a feed or for one patient. It may post, and read nothing."""
+    from gateway.store.directory import find_record
     from gateway.store.tokens import issue_token
 
     with open_store() as store:
-        print(issue_token(store, operator(), name, "feed", timedelta(days=days)))
+        role, record = ("feed", "") if patient is None else ("patient", find_record(store, patient).id)
+        print(issue_token(store, operator(), name, role, timedelta(days=days), record))
     notify("Keep it now: it cannot be shown again.")
 
 
@@ -30,8 +36,8 @@ def list_all() -> None:
     from gateway.store.tokens import list_tokens
 
     with open_store() as store:
-        rows = [(token.name, token.role, token.expires_at[:10]) for token in list_tokens(store, operator())]
-    print_table(("NAME", "ROLE", "EXPIRES"), rows, "No tokens.")
+        rows = [(each.name, each.role, each.record, each.expires_at[:10]) for each in list_tokens(store, operator())]
+    print_table(("NAME", "ROLE", "PATIENT", "EXPIRES"), rows, "No tokens.")
 
 
 @tokens.command()

@@ -11,17 +11,21 @@ from fhir_mapping.times import stamp
 from fhir_mapping.wording import one_line
 from gateway.access.policy import Principal
 from gateway.store.store import Store
-from gateway.store.tables import Token
+from gateway.store.tables import Record, Token
 from gateway.store.transaction import Transaction
 
 
-def issue_token(store: Store, principal: Principal, name: str, role: str, lifetime: timedelta) -> str:
+def issue_token(store: Store, principal: Principal, name: str, role: str, lifetime: timedelta, record: str = "") -> str:
     secret, name = "cg_" + secrets.token_urlsafe(32), one_line(name)
 
     def issue(transaction: Transaction) -> None:
-        transaction.write(principal, "administer", "tokens", page=f"{name} issued as {role}")
+        transaction.write(
+            principal, "administer", "tokens", page=f"{name} issued as {role}" + (record and f" of {record}")
+        )
         expires_at = stamp(transaction.moment + lifetime)
-        transaction.session.add(Token(digest=_digest(secret), name=name, role=role, expires_at=expires_at))
+        transaction.session.add(
+            Token(digest=_digest(secret), name=name, role=role, record=record, expires_at=expires_at)
+        )
 
     store.write(issue)
     return secret
@@ -46,7 +50,10 @@ def list_tokens(store: Store, principal: Principal) -> list[Token]:
 def bearer_of(store: Store, secret: str) -> Principal | None:
     with store.database.snapshot() as session:
         token = session.get(Token, _digest(secret))
-    return Principal(f"token {token.name}", token.role) if token and token.expires_at > stamp(store.clock()) else None
+        if not token or token.expires_at <= stamp(store.clock()):
+            return None
+        chart = session.get_one(Record, token.record).chart if token.record else None
+    return Principal(f"token {token.name}", token.role, chart)
 
 
 def _digest(secret: str) -> bytes:

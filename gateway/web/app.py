@@ -9,7 +9,7 @@ from fhir_mapping.errors import ChartgateError
 from gateway.access.policy import Refused
 from gateway.store.database import StoreUnavailable
 from gateway.store.store import Store
-from gateway.web import ehr, messages
+from gateway.web import ehr, messages, paging, patient_reports
 from gateway.web.requests import Caller
 
 _STATUSES: dict[type, int] = {Refused: 403, StoreUnavailable: 503}
@@ -20,7 +20,9 @@ def create_app(store: Store) -> FastAPI:
     app = FastAPI(title="Chartgate", version=version("chartgate"), docs_url=None, redoc_url=None)
     app.state.store = store
     app.include_router(messages.router)
+    app.include_router(patient_reports.router)
     app.include_router(ehr.router)
+    app.include_router(paging.router)
 
     @app.get("/health")
     async def health() -> dict[str, str]:

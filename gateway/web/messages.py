@@ -8,7 +8,7 @@ from fhir_mapping.v2 import split_messages
 from gateway.sync.acknowledging import acknowledgement
 from gateway.sync.fhir_intake import slices
 from gateway.sync.inbox import MESSAGES_AT_ONCE, Inbox
-from gateway.web.requests import Body, Caller, OpenStore
+from gateway.web.requests import Body, Caller, OpenStore, admit_sender
 
 ER7 = "x-application/hl7-v2+er7"
 _ER7_CONTENT = {"content": {ER7: {"schema": {"type": "string"}}}}
@@ -21,6 +21,7 @@ router = APIRouter(prefix="/api")
 )
 def post_messages(store: OpenStore, caller: Caller, body: Body) -> Response:
     """Take one HL7 v2 message or a batch. The answer follows the commit, and holds an ACK for each, in order."""
+    admit_sender(store, caller)
     inbox = Inbox(store, caller, is_live=True)
     batches = slices(map(inbox.prepare, split_messages(BytesIO(body))), MESSAGES_AT_ONCE)
     receipts = (receipt for batch in batches for receipt in inbox.commit(batch))

@@ -5,7 +5,7 @@ from typing import Annotated, cast
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from gateway.access.policy import Principal
+from gateway.access.policy import Principal, Refused, authorise
 from gateway.store.store import Store
 from gateway.store.tokens import bearer_of
 
@@ -28,6 +28,15 @@ def _caller(
 
 
 Caller = Annotated[Principal, Depends(_caller)]
+
+
+def admit_sender(store: Store, caller: Principal, chart: str = "") -> None:
+    """Before any work, since even the answer to a resend tells something. No chart stands for all of them."""
+    try:
+        authorise(caller, "receive", chart, "")
+    except Refused as refusal:
+        store.record_refusal(refusal)
+        raise
 
 
 async def _body(request: Request, _: Caller) -> bytes:

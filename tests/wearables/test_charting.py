@@ -16,11 +16,7 @@ from gateway.sync.merging import unmerge
 from gateway.sync.wearables import readings as intake
 from gateway.sync.wearables.reports import report_dose, report_symptom
 from tests.samples import OPERATOR, charts, hl7, load, mrn, patient, pid, receive, resources, rows, text
-from tests.wearables.devices import MORNING, NEW_YORK, connector, days, measured, readings, wear
-
-BEA_INTO_ADA = patient(
-    "bea", "1002", family="Reed", link=[{"type": "replaced-by", "other": {"reference": "Patient/ada"}}]
-)
+from tests.wearables.devices import BEA_INTO_ADA, MORNING, connector, days, measured, readings, wear
 
 
 def test_a_day_is_one_valid_observation_that_keeps_every_sample_and_mark(store):
@@ -56,8 +52,8 @@ def test_a_mark_that_comes_later_is_kept(ward):
 def test_a_change_of_the_sites_zone_repeats_nothing(ward):
     late = measured(70, 15 * 60)
     wear(ward, late)
-    record = find_record(ward, "ada").id
-    assert intake.ReadingIntake(ward, OPERATOR, record, ward.clock().tzinfo, is_live=False).commit([late]) == 0
+    ward.settings.time_zone = "UTC"
+    assert wear(ward, late) == 0
 
 
 def test_a_live_device_never_rewrites_more_than_a_short_stretch(ward, monkeypatch):
@@ -104,7 +100,7 @@ def test_readings_are_neither_vitals_nor_another_patients(ward):
         connector(ward, role="patient").daily("heart_rate", date.min)
     stranger = Principal("bea's phone", "patient", find_chart(ward, "bea"))
     with pytest.raises(Refused):
-        intake.ReadingIntake(ward, stranger, find_record(ward, "ada").id, NEW_YORK, True).commit([measured(70)])
+        intake.ReadingIntake(ward, stranger, find_record(ward, "ada"), is_live=True).take([measured(70)])
 
 
 @pytest.mark.parametrize("is_worn_first", [True, False])

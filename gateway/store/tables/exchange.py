@@ -51,6 +51,8 @@ class Token(SQLModel, table=True):
     digest: bytes = Field(primary_key=True)
     name: str
     role: str
+    record: str
+    """A patient's token is for whichever chart this record is in. Empty for any other."""
     expires_at: str
 
 

@@ -1,12 +1,12 @@
 """Commits measurements as daily Observations, adding only what the chart does not hold."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
-from datetime import date, timedelta, tzinfo
+from datetime import date, timedelta
 from functools import partial
 from itertools import count
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 from sqlmodel import col, select
 
@@ -14,14 +14,15 @@ from fhir_mapping.exact_json import decode
 from fhir_mapping.placement import WEARABLES
 from fhir_mapping.times import sortable
 from fhir_mapping.wearables.metrics import Metric
-from fhir_mapping.wearables.samples import UNNAMED_DEVICE, Measurement, day_of, moment_of
+from fhir_mapping.wearables.samples import UNNAMED_DEVICE, Item, Measurement, NotCharted, Setting, day_of, moment_of
 from fhir_mapping.wearables.stretches import Marked, Stretch
 from fhir_mapping.wording import one_line
 from gateway.access.policy import Principal
 from gateway.store.records import PatientRecord
 from gateway.store.store import Store
-from gateway.store.tables import Version
+from gateway.store.tables import Record, Version
 from gateway.store.transaction import Transaction
+from gateway.sync.charting import Tally
 from gateway.sync.fhir_intake import slices
 from gateway.sync.identity import PATIENT_SOURCE
 from gateway.sync.wearables.own_record import OwnRecord, resource_id
@@ -29,32 +30,50 @@ from gateway.sync.wearables.own_record import OwnRecord, resource_id
 FULL_STRETCH = 120
 """A stretch of this many samples takes no more, so a device that posts each minute never rewrites its whole day."""
 _DAYS_AT_ONCE = 200
+_TYPES_NAMED = 200
 
 DeviceDay = tuple[Metric, str, date]
 
 
-@dataclass(frozen=True)
 class ReadingIntake:
-    store: Store
-    principal: Principal
-    hospital_record: str
-    zone: tzinfo
-    is_live: bool
+    def __init__(self, store: Store, principal: Principal, patient: Record, is_live: bool) -> None:
+        self.not_charted: Counter[str] = Counter()
+        self._store = store
+        self._patient = patient
+        self._zone = ZoneInfo(store.settings.time_zone)
+        self._open = partial(OwnRecord, principal=principal, hospital_record=patient.id, is_live=is_live)
 
-    def commit(self, measurements: Iterable[Measurement]) -> int:
-        """How many changed the chart. Each commit is short, so that an export never holds up a feed."""
+    def setting(self) -> Setting:
+        return Setting(self._store.clock(), self._zone, self._zone, self._patient.birth_date)
+
+    def take(self, items: Iterable[Item]) -> Tally:
+        """Each commit is short, so that an export never holds up a feed."""
+        tally, measurements = Tally(), []
+        for item in items:
+            if isinstance(item, Measurement):
+                measurements.append(item)
+            elif isinstance(item, NotCharted):
+                self._count(one_line(item.type)[:100])
+            else:
+                tally.refuse(item)
         days = slices(self._by_day(measurements).items(), _DAYS_AT_ONCE)
-        return sum(self.store.write(partial(self._chart, dict(some))) for some in days)
+        tally.changed = sum(self._store.write(partial(self._chart, dict(some))) for some in days)
+        tally.unchanged = len(measurements) - tally.changed
+        return tally
+
+    def _count(self, type: str) -> None:
+        has_room = type in self.not_charted or len(self.not_charted) < _TYPES_NAMED
+        self.not_charted[type if has_room else "other types"] += 1
 
     def _by_day(self, measurements: Iterable[Measurement]) -> dict[DeviceDay, Marked]:
         days = defaultdict[DeviceDay, Marked](dict)
         for metric, device, sample, is_poor in measurements:
-            samples = days[metric, one_line(device)[:100] or UNNAMED_DEVICE, day_of(metric, sample, self.zone)]
+            samples = days[metric, one_line(device)[:100] or UNNAMED_DEVICE, day_of(metric, sample, self._zone)]
             samples[sample] = is_poor or samples.get(sample, False)
         return days
 
     def _chart(self, days: dict[DeviceDay, Marked], transaction: Transaction) -> int:
-        own = OwnRecord(transaction, self.principal, self.hospital_record, WEARABLES, self.is_live)
+        own = self._open(transaction, document=WEARABLES)
         stretches, changed, newest = _Stretches(own, days), 0, []
         for key, arriving in days.items():
             new, doubted = stretches.sift(key, arriving)

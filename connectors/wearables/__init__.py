@@ -1,0 +1,1 @@
+"""Exports from patients' own devices."""
