@@ -1,11 +1,13 @@
 import hmac
 import json
 import socket
+from datetime import timedelta
 
 import pytest
 
 from fhir_mapping.errors import ChartgateError
 from gateway.access.policy import Refused
+from gateway.agents.last_resort import raise_overdue
 from gateway.review.approving import close
 from gateway.review.paging import sending
 from gateway.review.paging.acknowledging import acknowledge
@@ -14,7 +16,7 @@ from gateway.store.audit import Audit
 from gateway.store.tables import Event, PagerMessage
 from tests.paging.conftest import SECRET
 from tests.paging.happenings import AGENT, TITLE, admit, escalate, states, withdraw, write
-from tests.samples import CLINICIAN, rows
+from tests.samples import CLINICIAN, oru, receive, rows
 
 ICU = 'locations = ["ICU"]'
 
@@ -130,6 +132,17 @@ def test_a_withdrawal_reaches_all_who_were_paged_and_nobody_else(site):
     told = [(page["recipient"], page["kind"], page["alert"]) for page in site.pages()]
     assert told == [("desk", "withdrawal", alert), ("icu", "withdrawal", alert)]
     assert site.paged(hours=1) == []
+
+
+def test_a_corrected_result_is_withdrawn_from_the_pager_with_no_worker_running(site, store, clock):
+    receive(store, oru(clock.now))
+    clock.advance(seconds=30)
+    raise_overdue(store)
+    (page,) = site.pages()
+    receive(store, oru(clock.now - timedelta(seconds=30), "4.1", status="C"))
+    clock.advance(seconds=30)
+    raise_overdue(store)
+    assert [(each["kind"], each["alert"]) for each in site.pages()] == [("withdrawal", page["alert"])]
 
 
 def test_a_storm_becomes_one_summary_a_window_and_loses_nothing(site):
