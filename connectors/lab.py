@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from connectors.contracts import Analyte, Circumstance, Citation, LabResult, Measurement, Quantity
 from fhir_mapping.exact_json import Json
-from fhir_mapping.pages.values import Wording, time_text
+from fhir_mapping.pages.values import MALFORMED, Wording, time_text
 from fhir_mapping.placement import label_of, time_of
 from fhir_mapping.times import instant
 from fhir_mapping.wording import LOINC, codes, concept_text, one_line, short_name
@@ -16,11 +16,13 @@ from fhir_mapping.wording import LOINC, codes, concept_text, one_line, short_nam
 _PRESSURE_PANELS = {"85354-9", "55284-4"}
 _PRESSURE_PARTS = ("8480-6", "8462-4")
 _PRESSURE_PAIR = re.compile(r"(\d{1,3})[^\d./:]*[/:] ?(\d{1,3})(?![\d.])")
+_MOST_DIGITS = 20
 _WORDS = Wording({}, resolve=lambda _: None)
 
 
 def lab_result(observation: Json, citation: Citation, analytes: Mapping[str, Analyte]) -> LabResult:
-    components = [part for part in observation.get("component") or () if isinstance(part, dict)]
+    listed = observation.get("component")
+    components = [part for part in listed if isinstance(part, dict)] if isinstance(listed, list) else []
     result = LabResult(
         citation=citation,
         name=_name(observation),
@@ -75,7 +77,10 @@ def _name(resource: Json) -> str:
 
 
 def _value_text(part: Json) -> str:
-    return one_line(_WORDS.chosen(part, "value"))
+    try:
+        return one_line(_WORDS.chosen(part, "value"))
+    except MALFORMED:
+        return "unreadable"
 
 
 def _named_value(component: Json) -> str:
@@ -84,6 +89,8 @@ def _named_value(component: Json) -> str:
 
 def _quantity(quantity: object) -> Quantity | None:
     if not (isinstance(quantity, dict) and isinstance(quantity.get("value"), int | Decimal)):
+        return None
+    if abs(Decimal(quantity["value"]).adjusted()) > _MOST_DIGITS:
         return None
     is_ucum = quantity.get("system") == "http://unitsofmeasure.org"
     unit = (is_ucum and quantity.get("code")) or quantity.get("unit") or quantity.get("code") or ""

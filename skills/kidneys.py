@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import cached_property
 
-from connectors.contracts import Demographics, LabConnector, Measurement
+from connectors.contracts import Demographics, LabConnector, Line, Measurement
 from skills.arithmetic.kidney import KIDNEY
 from skills.arithmetic.limits import ADULT_YEARS
 from skills.arithmetic.rounding import rounded
@@ -139,7 +139,7 @@ class Kidneys:
         summary = f"Risk of kidney failure: {two}% in two years, {five}% in five"
         summary += f", which supports {supports}." if supports else ", below the threshold for referral."
         rule = f"{equation.source}; calibrated for {equation.region.replace('_', ' ').title()}"
-        return KidneyRisk(f"{summary} {function.summary}", rule, function.inputs, two, five, supports)
+        return KidneyRisk(summary, rule, (Line(function.summary), *function.inputs), two, five, supports)
 
     @property
     def _is_injured(self) -> bool:

@@ -18,15 +18,15 @@ from skills.vitals import classify_blood_pressure
 def draft_review_report(
     chart: Chart, labs: LabConnector, pharmacy: PharmacyConnector, patient: Demographics, tables: Tables, now: Now
 ) -> NotAssessable | None:
-    """Draft a review of kidney function, blood pressure, drug safety and adherence."""
+    """Draft a review of drug safety, kidney function, blood pressure and adherence."""
     if patient.is_deceased:
         return NotAssessable("the patient has died")
     stored = Freshness()
     lines = [
-        *kidney_sections(Kidneys(labs, patient, tables, now)),
-        *section("Blood pressure", classify_blood_pressure.function(labs, patient, tables, now)),
         *section("Drug interactions", check_drug_interactions.function(pharmacy, tables, now, stored)),
         *section("Renal dosing", check_renal_dosing.function(pharmacy, labs, patient, tables, now, stored)),
+        *kidney_sections(Kidneys(labs, patient, tables, now)),
+        *section("Blood pressure", classify_blood_pressure.function(labs, patient, tables, now)),
         *_adherence_section(check_medication_adherence.function(pharmacy, patient, tables, now, stored)),
     ]
     chart.append(Writing("drafts", f"Review of {now.date()}", _each_input_once(lines), key="review"))
@@ -59,4 +59,7 @@ def _adherence_section(review: AdherenceReview | NotAssessable) -> list[Line]:
 
 
 def _each_input_once(lines: list[Line]) -> tuple[Line, ...]:
-    return tuple(line for place, line in enumerate(lines) if line.style != "item" or line not in lines[:place])
+    def is_said(line: Line, earlier: list[Line]) -> bool:
+        return line.style == "item" and any(each == line or each.text.startswith(f"{line.text} (") for each in earlier)
+
+    return tuple(line for place, line in enumerate(lines) if not is_said(line, lines[:place]))

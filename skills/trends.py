@@ -8,7 +8,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
-from connectors.contracts import UNITS, Demographics, LabConnector, Line, WearableConnector
+from connectors.contracts import UNITS, Citation, Demographics, LabConnector, Line, WearableConnector
 from skills.arithmetic.kidney import KIDNEY
 from skills.arithmetic.limits import ANALYTES
 from skills.arithmetic.rounding import rounded
@@ -38,7 +38,7 @@ class Trend(Assessment, frozen=True):
 class Point(NamedTuple):
     day: date
     value: float
-    line: Line
+    cites: tuple[Citation, ...]
 
 
 class Series(NamedTuple):
@@ -64,7 +64,7 @@ def egfr_trend(kidneys: Kidneys, since: datetime) -> Trend | NotAssessable:
     if kidneys.why_not_estimated:
         return NotAssessable(kidneys.why_not_estimated)
     points = [
-        Point(_day(each.at, since), egfr, Line(f"eGFR {rounded(egfr)}: {each.text}", (each.citation,)))
+        Point(_day(each.at, since), egfr, (each.citation,))
         for each in kidneys.labs.measurements(("creatinine",), since)
         if each.at and (egfr := kidneys.egfr(each))
     ]
@@ -72,7 +72,8 @@ def egfr_trend(kidneys: Kidneys, since: datetime) -> Trend | NotAssessable:
 
 
 def trend_of(series: Series, measure: str, tables: Tables) -> Trend | NotAssessable:
-    table, means = tables[TRENDS], _daily_means(series.points)
+    table, daily = tables[TRENDS], _daily_means(series.points)
+    means = {point.day: point.value for point in daily}
     if len(means) < table.fewest_days:
         return NotAssessable(
             f"a trend needs {series.name} on {table.fewest_days} days, and it is usable on {len(means)}"
@@ -84,7 +85,7 @@ def trend_of(series: Series, measure: str, tables: Tables) -> Trend | NotAssessa
     summary = f"{series.name}, {fit.direction} over {len(means)} days measured: {ends} ({series.unit})."
     summary += "".join(f" {concern[0].upper()}{concern[1:]}." for concern in concerns)
     rule = f"least squares, {table.source}" + f"; {tables[KIDNEY].progression.source}" * is_egfr
-    inputs = tuple(point.line for point in sorted(series.points, key=lambda point: point.day))
+    inputs = tuple(Line(f"{series.name} {_number(day.value)}, {day.day}", day.cites) for day in daily)
     return Trend(summary, rule, inputs, fit.direction, rounded(fit.change_a_day * fit.days, 2), tuple(concerns))
 
 
@@ -101,7 +102,7 @@ def _recorded(labs: LabConnector, measure: str, since: datetime, tables: Tables)
     if measure not in (analytes := tables[ANALYTES]):
         raise BadArguments(f"the record's measures are: {', '.join([EGFR, *analytes])}")
     exact = (each for each in labs.measurements((measure,), since) if each.is_exact)
-    points = [Point(_day(each.at, since), float(each.value or 0), each.line) for each in exact if each.at]
+    points = [Point(_day(each.at, since), float(each.value or 0), (each.citation,)) for each in exact if each.at]
     return Series(analytes[measure].name, analytes[measure].unit or "a ratio", points)
 
 
@@ -112,15 +113,18 @@ def _worn(wearables: WearableConnector, measure: str, since: datetime) -> Series
     days = (
         (each, float(each.mean if each.total is None else each.total)) for each in wearables.daily(metric, since.date())
     )
-    points = [Point(each.day, value, Line(f"{each.day}: {_number(value)}", each.citations)) for each, value in days]
+    points = [Point(each.day, value, each.citations) for each, value in days]
     return Series(metric.replace("_", " "), UNITS[metric], points)
 
 
-def _daily_means(points: list[Point]) -> dict[date, float]:
+def _daily_means(points: list[Point]) -> list[Point]:
     by_day = defaultdict(list)
     for point in points:
-        by_day[point.day].append(point.value)
-    return {day: fmean(by_day[day]) for day in sorted(by_day)}
+        by_day[point.day].append(point)
+    return [
+        Point(day, fmean(each.value for each in own), tuple(cite for each in own for cite in each.cites))
+        for day, own in sorted(by_day.items())
+    ]
 
 
 def _day(moment: datetime, in_zone_of: datetime) -> date:

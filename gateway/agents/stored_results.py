@@ -32,6 +32,7 @@ from gateway.sync.charting import Tally
 from gateway.sync.pull.landing import Observer
 from gateway.sync.pull.passes import Wanted, pull
 from gateway.sync.sources import is_server
+from skills.alerts.policy import CLOCK_ERROR
 from skills.arithmetic.limits import ANALYTES
 
 T = TypeVar("T")
@@ -77,7 +78,8 @@ class StoredLabs(_Refreshable):
         wanted = [analyte for key, analyte in self._store.tables[ANALYTES].items() if key in analytes]
         loinc = {code for analyte in wanted for code in analyte.loinc | analyte.panels}
         with self._read("labs", page=", ".join(analytes)) as chart:
-            results = self._results(results_by_code(chart, loinc, since=since, limit=MOST_RESULTS))
+            before = self._store.clock() + CLOCK_ERROR
+            results = self._results(results_by_code(chart, loinc, since=since, before=before, limit=MOST_RESULTS))
         return [each for result in results for each in result.measurements if each.analyte in analytes]
 
     def standing(self, citations: tuple[Citation, ...]) -> list[LabResult]:

@@ -11,7 +11,7 @@ from sqlmodel import Session, SQLModel
 from fhir_mapping.times import stamp
 from gateway.access.policy import Principal, authorise
 from gateway.access.roles import Action, Role
-from gateway.store.database import insert_if_new, upsert
+from gateway.store.database import execute_many, insert_if_new, upsert
 from gateway.store.signing import Signer, cover, fingerprint
 from gateway.store.tables import Document, Event, Run, new_id, table_of
 from skills.contract import PRIORITIES, Priority
@@ -59,11 +59,11 @@ class Transaction:
     def flush(self) -> None:
         connection = self._session.connection()
         for table, rows in self._inserts.items():
-            connection.execute(_INSERTS[table], rows)
+            execute_many(connection, _INSERTS[table], rows)
         for table, keyed in self._upserts.items():
-            connection.execute(upsert(connection.dialect.name, table), list(keyed.values()))
+            execute_many(connection, upsert(connection.dialect.name, table), list(keyed.values()))
         if self._runs:
-            connection.execute(insert_if_new(connection.dialect.name, table_of(Run)), self._runs)
+            execute_many(connection, insert_if_new(connection.dialect.name, table_of(Run)), self._runs)
         self._runs.clear()
         self._inserts.clear()
         self._upserts.clear()

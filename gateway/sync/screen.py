@@ -17,7 +17,7 @@ from gateway.store.tables import Record, Version, table_of
 from gateway.store.transaction import Transaction, Values
 from skills.alerts.critical_results import CRITICAL_FLAGS, critical_results
 from skills.alerts.early_warning import PARAMETERS, early_warning, fresh_vitals, score_of
-from skills.alerts.policy import ALERTING
+from skills.alerts.policy import ALERTING, CLOCK_ERROR
 from skills.arithmetic.limits import ANALYTES, CRITICAL_LIMITS
 from skills.contract import Priority, most_urgent
 from skills.tables import Tables
@@ -81,6 +81,7 @@ def _charted_vitals(transaction: Transaction, chart: str) -> list[Measurement]:
         versions.c.document.in_(SERIES_DOCUMENTS),
         versions.c.section.in_(codes),
         versions.c.at >= stamp(tables[ALERTING].vitals_fresh_since(transaction.moment)),
+        versions.c.at < stamp(transaction.moment + CLOCK_ERROR),
     )
     ranked = fresh.subquery()
     rows = transaction.execute(select(ranked).where(ranked.c.place <= NEWEST_OF_EACH_VITAL)).mappings()

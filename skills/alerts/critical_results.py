@@ -31,8 +31,8 @@ def judge(
     result: LabResult, patient: Demographics, tables: Tables, priority: Priority, now: datetime
 ) -> Finding | None:
     """What is critical about a result, however old it is."""
-    measured = result.measurements[0] if result.measurements else None
-    breach = breach_of(measured, patient, tables) if measured else None
+    judged = [(each, breach_of(each, patient, tables)) for each in result.measurements]
+    measured, breach = max(judged, key=lambda pair: pair[1] is not None, default=(None, None))
     is_flagged = not CRITICAL_FLAGS.isdisjoint(result.flags)
     if measured and breach and measured.value is not None:
         reason = breach.text
@@ -42,7 +42,8 @@ def judge(
         priority, reason = "urgent", f"its unit is not recognised; read in the usual one, it is {breach.text}"
     else:
         return None
-    test = tables[ANALYTES][measured.analyte].name if measured else result.name.lower() or "result"
+    is_one_test = breach or result.quantity or len(judged) == 1
+    test = tables[ANALYTES][measured.analyte].name if measured and is_one_test else result.name.lower() or "result"
     at = result.collected or now
     return Finding(
         rule_for(test),

@@ -109,4 +109,5 @@ def _is_same_evidence(one: Finding, other: Finding) -> bool:
     if one.until and other.until:
         return one.at <= other.until and other.at <= one.until
     ours, theirs = ({(cite.source, cite.reference) for cite in each.line.cites} for each in (one, other))
-    return bool(ours) and ours == theirs
+    # A score is the same one after a normal reading has joined it.
+    return not ours.isdisjoint(theirs) and (ours == theirs or one.at == other.at)

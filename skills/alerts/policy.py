@@ -6,6 +6,9 @@ from msgspec import Struct
 
 from skills.tables import Table
 
+CLOCK_ERROR = timedelta(days=1)
+"""A value dated further ahead than a wrong time zone explains would pass for the newest, and hide the real ones."""
+
 
 class AlertPolicy(Struct, frozen=True, forbid_unknown_fields=True):
     source: str

@@ -133,6 +133,14 @@ def test_a_run_that_keeps_failing_is_parked_and_the_gateway_raises_its_result(st
     assert raised(store) == [("emergency", "Critical potassium: 6.8 mmol/L", "gateway")]
 
 
+def test_a_run_that_the_gateway_cannot_stand_in_for_holds_up_no_other(store, clock):
+    receive(store, oru(clock.now), oru(clock.now, "7.3", patient_segment=pid("2")))
+    first = min(rows(store, Run), key=lambda run: run.id)
+    store.write(lambda transaction: setattr(transaction.session.get_one(Run, first.id), "cause", "no such event"))
+    raise_overdue(store, patience=timedelta(0))
+    assert (rows(store, Run, id=first.id)[0].state, len(raised(store))) == ("waiting", 1)
+
+
 @pytest.mark.parametrize("patient_segment", [pid(born="19990101"), "PID|1", "ZZZ|no patient at all"])
 def test_a_critical_result_that_reaches_no_chart_is_still_raised_once(store, clock, patient_segment):
     load(store, patient())
