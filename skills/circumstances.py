@@ -24,10 +24,13 @@ class Signs(Struct, frozen=True, forbid_unknown_fields=True):
         except re.error as error:
             raise ValueError(f"not a regular expression: {error}") from None
 
+    def is_named_by(self, name: str) -> bool:
+        return bool(re.search(self.named, name, re.I) and not re.search(self.unless, name, re.I))
+
     def match(self, entry: Circumstance, now: datetime) -> bool:
-        is_named = re.search(self.named, entry.name, re.I) and not re.search(self.unless, entry.name, re.I)
+        is_it = self.is_named_by(entry.name) or not self.codes.isdisjoint(entry.codes)
         has_lapsed = self.lasts_days is not None and (entry.since is None or (now - entry.since).days > self.lasts_days)
-        return entry.citation.type in self.types and not has_lapsed and bool(is_named or self.codes & set(entry.codes))
+        return entry.citation.type in self.types and not has_lapsed and is_it
 
 
 CIRCUMSTANCES = Table("circumstances", dict[str, Signs])

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 from sqlmodel import col
 
 from connectors.contracts import Citation, Demographics, LabArrival, LabResult, Measurement
@@ -19,6 +19,7 @@ from skills.alerts.critical_results import CRITICAL_FLAGS, critical_results
 from skills.alerts.early_warning import PARAMETERS, early_warning, fresh_vitals, score_of
 from skills.alerts.policy import ALERTING, CLOCK_ERROR
 from skills.arithmetic.limits import ANALYTES, CRITICAL_LIMITS
+from skills.circumstances import CIRCUMSTANCES
 from skills.contract import Priority, most_urgent
 from skills.tables import Tables
 
@@ -26,9 +27,12 @@ ADULT = Demographics(age_years=None, is_deceased=False)
 # More than one, since the newest may be an artefact or about to be replaced.
 NEWEST_OF_EACH_VITAL = 5
 
+_IN_CHART = col(Version.record).in_(select(col(Record.id)).where(col(Record.chart) == bindparam("chart")))
+_PROBLEMS = select(col(Version.label)).where(_IN_CHART).filter_by(current=True, document="problems", section="current")
+
 
 def screen(transaction: Transaction, chart: str, versions: list[Values], is_live: bool) -> Priority | None:
-    """None for what should wake nobody. Only fresh vital signs and revised results cost a query."""
+    """None for what should wake nobody. A normal laboratory result costs no query, unless it revises one."""
     now, tables = transaction.moment, transaction.tables
     horizon = stamp(now - timedelta(days=tables[ALERTING].oldest_specimen_days))
     current = [row for row in versions if row["current"]]
@@ -63,6 +67,11 @@ def _may_complete_an_early_warning(transaction: Transaction, chart: str, arrival
     tables = transaction.tables
     if not (arrived := fresh_vitals(arrival, tables)):
         return False
+    has_saturation = any(each.analyte == "oxygen_saturation" for each in arrived)
+    # On scale 2 even a normal saturation scores, if the patient is on oxygen.
+    may_score = any(score_of([each], on_scale_2=False, tables=tables).total for each in arrived)
+    if not (may_score or (has_saturation and _may_be_on_scale_2(transaction, chart))):
+        return False
     news = {each.citation for each in arrived}
     replaced = {(citation.source, citation.id) for citation in news}
     charted = (m for m in _charted_vitals(transaction, chart) if (m.citation.source, m.citation.id) not in replaced)
@@ -71,12 +80,18 @@ def _may_complete_an_early_warning(transaction: Transaction, chart: str, arrival
     return any(early_warning(score, news, tables, arrival.at) for score in scores)
 
 
+def _may_be_on_scale_2(transaction: Transaction, chart: str) -> bool:
+    signs = transaction.tables[CIRCUMSTANCES]["hypercapnic_failure"]
+    problems = transaction.execute(_PROBLEMS, {"chart": chart}).scalars().all()
+    return bool(signs.codes) or any(map(signs.is_named_by, problems))
+
+
 def _charted_vitals(transaction: Transaction, chart: str) -> list[Measurement]:
     tables, versions = transaction.tables, table_of(Version)
     codes = {code for key in PARAMETERS for code in tables[ANALYTES][key].loinc | tables[ANALYTES][key].panels}
     place = func.row_number().over(partition_by=versions.c.section, order_by=versions.c.at.desc()).label("place")
     fresh = select(versions, place).where(
-        versions.c.record.in_(select(col(Record.id)).where(col(Record.chart) == chart)),
+        _IN_CHART,
         versions.c.current,
         versions.c.document.in_(SERIES_DOCUMENTS),
         versions.c.section.in_(codes),
@@ -84,7 +99,9 @@ def _charted_vitals(transaction: Transaction, chart: str) -> list[Measurement]:
         versions.c.at < stamp(transaction.moment + CLOCK_ERROR),
     )
     ranked = fresh.subquery()
-    rows = transaction.execute(select(ranked).where(ranked.c.place <= NEWEST_OF_EACH_VITAL)).mappings()
+    rows = transaction.execute(
+        select(ranked).where(ranked.c.place <= NEWEST_OF_EACH_VITAL), {"chart": chart}
+    ).mappings()
     return [each for result in _results(rows, tables) for each in result.measurements]
 
 

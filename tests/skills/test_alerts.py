@@ -117,6 +117,14 @@ def test_scale_2_needs_a_prescribed_target(ward, sandbox, target, expected):
     assert titles(ward) == expected
 
 
+@pytest.mark.parametrize(("diagnosis", "expected"), [("Hypercapnic failure", ["NEWS2 at least 7"]), ("COPD", [])])
+def test_on_scale_2_a_normal_saturation_can_be_the_last_straw(store, sandbox, diagnosis, expected):
+    load(store, patient(), problem(f"{diagnosis}, target 88-92%"), *vitals(flow=2, breaths=22))
+    load(store, *vitals(saturation=98))
+    run_agents(store, sandbox)
+    assert (titles(store), bool(rows(store, Run))) == (expected, bool(expected))
+
+
 def test_news2_is_raised_again_only_when_it_rises_and_is_withdrawn_when_corrected(ward, clock, sandbox):
     counts = []
     for order, status, pulse in (("V1", "F", 115), ("V2", "F", 120), ("V3", "F", 135), ("V3", "C", 53)):
