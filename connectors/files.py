@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO, Literal, cast
 
 from fhir_mapping.errors import ChartgateError
+from fhir_mapping.exact_json import OBJECT_PER_LINE
 from fhir_mapping.v2 import MessageError, split_messages
 
 Kind = Literal["json", "ndjson", "hl7v2"]
@@ -20,7 +21,6 @@ MAX_LINE_BYTES = 128 * 2**20
 _KINDS: dict[str, Kind] = {".json": "json", ".ndjson": "ndjson", ".jsonl": "ndjson", ".hl7": "hl7v2", ".er7": "hl7v2"}
 _SAYS_NOTHING = ("", ".txt", ".dat", ".msg")
 _V2_START = re.compile(rb"(?:^|[\r\n\x0b])(?:MSH|FHS|BHS)\W{4}")
-_OBJECT_PER_LINE = re.compile(rb"\s*\{[^\n]*\}\s*\n\s*\{")
 
 
 class UnreadableFile(ChartgateError):
@@ -56,7 +56,7 @@ def kind_of(path: Path, was_named: bool) -> Kind | None:
     if named_kind in ("json", "ndjson") and start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
         raise UnreadableFile(str(path), "it is UTF-16, and FHIR JSON is UTF-8", "save it as UTF-8")
     if start.lstrip().startswith(b"{"):
-        return "ndjson" if named_kind == "ndjson" or _OBJECT_PER_LINE.match(start) else "json"
+        return "ndjson" if named_kind == "ndjson" or OBJECT_PER_LINE.match(start) else "json"
     return "hl7v2" if _V2_START.search(start) else named_kind
 
 

@@ -63,7 +63,7 @@ def _apple_health(stream: IO[bytes], where: str, setting: Setting) -> Iterator[I
 
 
 def _open_mhealth(stream: IO[bytes], where: str, setting: Setting) -> Iterator[Item]:
-    return read_data_points(records_in(_whole(stream, where), where), setting)
+    return read_data_points(records_in(_whole(stream, where), where), where, setting)
 
 
 def _fitbit_json(kind: str, stream: IO[bytes], where: str, setting: Setting) -> Iterator[Item]:

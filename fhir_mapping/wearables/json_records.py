@@ -1,6 +1,5 @@
 """Lists of JSON records, decoded one by one so that a bad record costs no other."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
@@ -8,17 +7,16 @@ import msgspec
 from msgspec import Raw
 
 from fhir_mapping.errors import ChartgateError
-from fhir_mapping.wearables.samples import Item
+from fhir_mapping.exact_json import OBJECT_PER_LINE
 
 T = TypeVar("T")
+R = TypeVar("R")
 Placed = tuple[str, Raw | bytes]
-
-_OBJECT_PER_LINE = re.compile(rb"\s*\{[^\n]*\}\s*\n\s*\{")
 
 
 def records_in(text: bytes, where: str) -> list[Placed]:
     """From an array, one object, or an object on each line."""
-    if _OBJECT_PER_LINE.match(text):
+    if OBJECT_PER_LINE.match(text):
         return [(f"{where}, line {n}", line) for n, line in enumerate(text.splitlines(), 1) if line.strip()]
     if not text.lstrip().startswith(b"["):
         return [(where, text)]
@@ -28,7 +26,7 @@ def records_in(text: bytes, where: str) -> list[Placed]:
         raise _problem(where, error) from None
 
 
-def read_each(records: Iterable[Placed], shape: type[T], read: Callable[[T], list[Item]]) -> Iterator[Item]:
+def read_each(records: Iterable[Placed], shape: type[T], read: Callable[[T], list[R]]) -> Iterator[R | ChartgateError]:
     decode = msgspec.json.Decoder(shape, strict=False).decode
     for where, record in records:
         try:

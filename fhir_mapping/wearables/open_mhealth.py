@@ -1,11 +1,12 @@
 """Open mHealth data points, under their own header or that of IEEE 1752.1."""
 
 import datetime as dt
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from fhir_mapping.errors import ChartgateError
 from fhir_mapping.wearables.json_records import Placed, read_each
 from fhir_mapping.wearables.metrics import METRICS, BadReading, Metric
 from fhir_mapping.wearables.samples import Item, NotCharted, Setting, Span
@@ -92,6 +93,7 @@ class Datasheet(Struct):
 
 class Header(Struct):
     schema_id: SchemaId
+    user_id: str | None = None
     acquisition_provenance: Provenance | None = None
     external_datasheets: tuple[Datasheet, ...] = ()
 
@@ -106,7 +108,10 @@ class DataPoint(Struct):
     body: Body
 
 
-def read_data_points(records: Iterable[Placed], setting: Setting) -> Iterator[Item]:
+def read_data_points(records: list[Placed], where: str, setting: Setting) -> Iterator[Item]:
+    users = read_each(records, DataPoint, lambda point: [point.header.user_id])
+    if len({user for user in users if user and isinstance(user, str)}) > 1:
+        raise ChartgateError(where, "its headers name several users", "send each patient's data points apart")
     return read_each(records, DataPoint, lambda point: _items(point, setting))
 
 

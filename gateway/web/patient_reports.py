@@ -83,7 +83,7 @@ def post_readings(store: OpenStore, caller: Caller, record: Subject, body: Body)
     if len(points := records_in(body, "the body")) > MAX_DATA_POINTS:
         raise HTTPException(413, f"the body holds over {MAX_DATA_POINTS:,} data points")
     intake = ReadingIntake(store, caller, record, is_live=True)
-    tally = intake.take(read_data_points(points, intake.setting()))
+    tally = intake.take(read_data_points(points, "the body", intake.setting()))
     if tally.problems and not (tally.changed or tally.unchanged):
         raise tally.problems[0]
     refused, not_charted = list(map(str, tally.problems)), dict(intake.not_charted)

@@ -123,6 +123,12 @@ def test_open_mhealth_as_an_array_or_a_point_on_each_line(tmp_path):
     assert (again.readings, again.problems[0].partition(":")[0]) == (found.readings, "points.ndjson, line 4")
 
 
+def test_data_points_of_several_users_are_refused_whole(tmp_path):
+    text = (EXPORTS / "open-mhealth.json").read_text().replace('"id"', '"user_id"')
+    found = read(saved(tmp_path, text, "study.json"))
+    assert (found.readings, "several users" in found.problems[0]) == ([], True)
+
+
 def test_memory_does_not_grow_with_the_export(ward, tmp_path, monkeypatch):
     monkeypatch.setattr(importing, "ITEMS_AT_ONCE", 500)
 

@@ -36,7 +36,7 @@ READERS = {
     "diary.csv": read_csv,
     "readings.csv": read_csv,
     "export.xml": lambda text: read_export([text], "file", SETTING),
-    "open-mhealth.json": lambda text: read_data_points(records_in(text, "file"), SETTING),
+    "open-mhealth.json": lambda text: read_data_points(records_in(text, "file"), "file", SETTING),
 }
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from typing import IO
 
 from connectors.files import UnreadableFile, files_in
 from connectors.wearables.archives import Member, members_of
@@ -29,11 +30,11 @@ class WearableImport:
         self._setting = setting
         self._notify = notify
         self._finished = 0
-        self._position: Callable[[], int] = int
+        self._stream: IO[bytes] | None = None
 
     @property
     def done(self) -> int:
-        return self._finished + self._position()
+        return self._finished + (self._stream.tell() if self._stream and not self._stream.closed else 0)
 
     def steps(self, paths: list[Path]) -> Iterator[Tally]:
         with ExitStack() as open_archives:
@@ -61,9 +62,8 @@ class WearableImport:
 
     def _items(self, member: Member, read: Reader) -> Iterator[Item]:
         try:
-            with member.opened() as stream:
-                self._position = stream.tell
-                yield from read(stream, str(member.path), self._setting)
+            with member.opened() as self._stream:
+                yield from read(self._stream, str(member.path), self._setting)
         except ChartgateError as error:
             yield error
-        self._finished, self._position = self._finished + member.size, int
+        self._finished += member.size
