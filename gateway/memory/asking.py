@@ -9,10 +9,11 @@ from connectors.model.settings import ModelSettings
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.pages.markdown import as_text, line_markdown
 from gateway.access.policy import Principal
-from gateway.memory.demographic_pages import death_text, gaps_text
+from gateway.memory.demographic_pages import birth_date, death_text, gaps_text
 from gateway.memory.identifiers import identifiers_in
 from gateway.memory.questions.answering import findings_for
 from gateway.memory.questions.finding import Finding
+from gateway.memory.questions.periods import Calendar
 from gateway.memory.questions.phrasing import cited, finding_text
 from gateway.memory.questions.words import phrase_of
 from gateway.memory.traversal import Reading
@@ -77,11 +78,10 @@ class _Inquiry:
 
     def match_words(self) -> None:
         self._reading.allow(BUDGET_CHARACTERS)
-        findings = findings_for(self._reading, self._question, self._today, phrase_of(self._chart.name))
+        calendar = Calendar(self._today, birth_date(self._chart))
+        findings = findings_for(self._reading, self._question, calendar, phrase_of(self._chart.name))
         self._paragraphs += dict.fromkeys(self._text_of(finding) for finding in findings)
-        for finding in findings:
-            events = [event for anchor in finding.timing.anchors for event in anchor.events if finding.items]
-            self._evidence += [reference for item in [*finding.items, *events] for reference in cited(item)]
+        self._evidence += [reference for finding in findings for item in finding.items for reference in cited(item)]
         if not findings:
             self._paragraphs.append("The chart does not say: the question names nothing that could be looked up.")
         if not (findings and all(finding.items for finding in findings)) and (gaps := gaps_text(self._chart)):

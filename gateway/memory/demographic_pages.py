@@ -1,11 +1,15 @@
 """Who the patient is, and what the sources would not give."""
 
+import re
+from collections.abc import Sequence
+from datetime import date
 from functools import partial
 
 from fhir_mapping.exact_json import decode
 from fhir_mapping.pages.banner import DIED, patient_lines
 from fhir_mapping.pages.model import Line
-from fhir_mapping.placement import NOT_PULLED
+from fhir_mapping.placement import DOCUMENT_OF_TYPE, NOT_PULLED, SERIES_DOCUMENTS
+from fhir_mapping.times import instant
 from gateway.memory.fitting import Gist
 from gateway.memory.nodes import Sheet
 from gateway.store.charts import ChartReader
@@ -25,6 +29,11 @@ def banner(chart: ChartReader) -> list[Line]:
     patients = chart.versions(document="demographics", section="patient")
     patients.sort(key=lambda version: version.record != chart.id)
     return patient_lines([(decode(each.content), citation_of(each), chart.resolver(each.source)) for each in patients])
+
+
+def birth_date(chart: ChartReader) -> date | None:
+    births = (instant(line.fact.measures[0].text) for line in banner(chart) if line.fact and line.fact.name == "Born")
+    return next((born.date() for born in births if born), None)
 
 
 def death_text(chart: ChartReader) -> str:
@@ -55,6 +64,13 @@ def gap_lines(chart: ChartReader) -> list[Line]:
 def gaps_text(chart: ChartReader) -> str:
     gaps = "; ".join(line.text for line in gap_lines(chart))
     return gaps and f"The chart is incomplete. Not pulled: {gaps}"
+
+
+def is_withheld(gaps: Sequence[Line], document: str) -> bool:
+    """A gap reads `Type, Type: why`. When a whole pull failed, it reads `Anything new: why`."""
+    own = "observations" if document in SERIES_DOCUMENTS else document
+    named = [re.findall(r"\b[A-Z]\w+", gap.text.partition(": ")[0]) for gap in gaps]
+    return any(own in map(DOCUMENT_OF_TYPE.get, types) or "Anything" in types for types in named)
 
 
 def _extensions(version: Version) -> list[object]:

@@ -10,7 +10,7 @@ from fhir_mapping.pages.model import Line, heading
 from fhir_mapping.pages.results import is_abnormal
 from fhir_mapping.placement import RETRACTED
 from fhir_mapping.wording import clip
-from gateway.memory.demographic_pages import banner, gap_lines, gaps_text
+from gateway.memory.demographic_pages import banner, gap_lines, gaps_text, is_withheld
 from gateway.memory.fitting import Gist, size_of
 from gateway.memory.listings import lines_of
 from gateway.memory.nodes import Sheet
@@ -40,10 +40,11 @@ def _lines(chart: ChartReader) -> list[Line]:
         lines += [heading("Open alerts"), *_at_most(600, alerts, "alerts")]
     for title, document, find, room in _PARTS:
         if chart.principal.may("read", document):
-            lines += [
-                heading(title),
-                *_at_most(room, find(chart, document) or [Line("The record lists none.")], document),
-            ]
+            is_lacking = is_withheld(gaps, document)
+            empty = "Not known: the source did not give these." if is_lacking else "The record lists none."
+            found = find(chart, document)
+            lines.append(heading(f"{title} (may be incomplete)" if is_lacking and found else title))
+            lines += _at_most(room, found or [Line(empty)], document)
     return lines
 
 

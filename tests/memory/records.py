@@ -130,6 +130,6 @@ CHART = [
     allergy("penicillin", "Penicillin V", "medication"),
     allergy("shellfish", "Shellfish (substance)", "food"),
     resource("Device", "cpap", type={"text": "Home continuous positive airway pressure unit"}),
-    note("note-22", "Admitted short of breath.", "2022-08-02"),
-    note("note-25", "Ada Quill of 4 Fern Row feels well. Walks 3 miles a day.", "2025-11-20"),
+    note("note-22", "Admitted short of breath. No rash, but dizziness.", "2022-08-02"),
+    note("note-25", "Ada Quill of 4 Fern Row feels well. Walks 3 miles a day. No dizziness.", "2025-11-20"),
 ]

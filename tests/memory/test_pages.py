@@ -72,6 +72,16 @@ def test_what_a_source_withheld_is_said_until_it_is_given(store):
     assert not any("Not pulled" in text(store, f"/patients/ada/{path}") for path in ("", "summary.md"))
 
 
+@pytest.mark.parametrize(
+    ("gap", "unknown"), [("AllergyIntolerance, MedicationRequest: forbidden", 2), ("Anything new: it failed", 6)]
+)
+def test_the_summary_does_not_say_none_of_what_was_withheld(store, gap, unknown):
+    load(store, patient(), not_pulled(gap))
+    summary = text(store, "/patients/ada/summary.md")
+    assert "## Allergies\n\n- Not known" in summary
+    assert (summary.count("Not known"), summary.count("lists none")) == (unknown, 6 - unknown)
+
+
 def test_an_earlier_version_can_be_read_but_not_mistaken(store):
     load(store, patient(), potassium(value="6.8"))
     load(store, potassium(value="4.0", status="corrected"))

@@ -1,26 +1,27 @@
 """From the words of a question to the findings that answer it."""
 
 from collections.abc import Collection
-from datetime import date
+from itertools import pairwise
 
 from gateway.memory.questions.catalogue import Catalogue
 from gateway.memory.questions.clauses import clauses_of
 from gateway.memory.questions.finding import Finder, Finding
 from gateway.memory.questions.locating import is_named_in_full
+from gateway.memory.questions.periods import Calendar
 from gateway.memory.questions.sharing import subjects_of
 from gateway.memory.questions.shelves import ANYWHERE
 from gateway.memory.questions.subjects import Subject
-from gateway.memory.questions.tokens import Token, Tokeniser
-from gateway.memory.questions.vocabulary import QUOTED, word_list
+from gateway.memory.questions.tokens import Token, Tokeniser, has_terminology
+from gateway.memory.questions.vocabulary import LITERAL, QUOTED, word_list
 from gateway.memory.traversal import Reading
 
 
-def findings_for(reading: Reading, question: str, today: date, own_name: Collection[str]) -> list[Finding]:
+def findings_for(reading: Reading, question: str, calendar: Calendar, own_name: Collection[str]) -> list[Finding]:
     """The question is read again as names come into view, since it may be quoting one of them."""
     finder = Finder(reading)
 
     def understood() -> tuple[list[Token], list[Subject]]:
-        tokens = list(Tokeniser(today, finder.catalogue.quotable(), own_name).tokens(question))
+        tokens = list(Tokeniser(calendar, finder.catalogue.quotable(), own_name).tokens(question))
         return tokens, subjects_of(clauses_of(tokens))
 
     for subject in understood()[1]:
@@ -28,11 +29,14 @@ def findings_for(reading: Reading, question: str, today: date, own_name: Collect
             finder.catalogue.labels(subject.pools[0])
     tokens, subjects = understood()
     for pool in ANYWHERE:
-        if not _may_be_quoting(finder.catalogue, tokens, subjects):
+        is_unmatched = has_terminology(question) and not any(t.table == QUOTED for s in subjects for t in s.terms)
+        if not (is_unmatched or _may_be_quoting(finder.catalogue, tokens, subjects)):
             break
         finder.catalogue.labels(pool)
         tokens, subjects = understood()
-    return _without_asides([finder.find(subject) for subject in subjects])
+    findings = [finder.find(subject) for subject in subjects]
+    scraps = [later for earlier, later in pairwise(findings) if _is_scrap(finder.catalogue, earlier, later.subject)]
+    return _without_asides([each for each in findings if each not in scraps])
 
 
 def _may_be_quoting(catalogue: Catalogue, tokens: list[Token], subjects: list[Subject]) -> bool:
@@ -53,6 +57,14 @@ def _is_compound(catalogue: Catalogue, subject: Subject) -> bool:
         return len(kinds) > 1 or any(term.table == "qualifiers" for term in subject.terms)
     is_one_phrase = len(named) + len(kinds) == 1
     return not is_one_phrase or (len(named[0].typed) > 1 and not is_named_in_full(subject, catalogue))
+
+
+def _is_scrap(catalogue: Catalogue, earlier: Finding, subject: Subject) -> bool:
+    """The tail of a name that the chart lacks, as in "Hep B, adult" or "CT of chest and abdomen", is no subject."""
+    tables = {term.table for term in subject.terms if not term.is_place}
+    if earlier.items or earlier.subject.clause.sentence != subject.clause.sentence or not earlier.subject.terms:
+        return False
+    return tables == {"qualifiers"} or (tables == {LITERAL} and not is_named_in_full(subject, catalogue))
 
 
 def _without_asides(findings: list[Finding]) -> list[Finding]:

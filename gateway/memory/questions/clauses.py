@@ -58,8 +58,11 @@ class Clause:
         self.typed += other.typed
 
 
-def clauses_of(tokens: Iterable[Token]) -> list[Clause]:
-    found = [_with_anchors(sentence, some) for sentence, some in _split(list(tokens))]
+def clauses_of(tokens: list[Token]) -> list[Clause]:
+    found = [_with_anchors(sentence, some) for sentence, some in _split(tokens)]
+    # In "do you know when I had my flu jab?" the event is all that is asked about.
+    if not any(clause.has_subject or clause.places for clause in found):
+        found = [_clause(sentence, some) for sentence, some in _split(tokens)]
     # "What is she taking, and what was her A1c?" has two subjects; "What was her A1c, and when was it measured?" one.
     subjects = [clause for clause in found if clause.has_subject or _is_a_list_by_hint(clause)]
     subjects = [clause for clause in subjects if not _sets_the_scene(clause, subjects)]
@@ -162,7 +165,7 @@ def _clause(sentence: int, tokens: list[Token]) -> Clause:
             clause.limits.append(token.value)
         elif _is_count(tokens, index):
             clause.count = int(token.text)
-        elif token.kind == "thing" or (token.kind == "unknown" and _narrows(tokens, index)):
+        elif token.kind == "thing" or _modifies(tokens, index) or (token.kind == "unknown" and _narrows(tokens, index)):
             (clause.excluded if "except" in clause.intents else clause.things).append(token)
     return clause
 
@@ -175,11 +178,19 @@ def _is_count(tokens: list[Token], index: int) -> bool:
     return is_number and not is_part_of_name and any(e.kind == "intents" and e.name in _COUNTED for e in before + after)
 
 
+def _modifies(tokens: list[Token], index: int) -> bool:
+    """As "target" does in "target weight", but not in "is her weight on target?"."""
+    word, following = tokens[index].text, tokens[index + 1 : index + 2]
+    return word in word_list("modifiers") and any(each.kind == "thing" for each in following)
+
+
 def _narrows(tokens: list[Token], index: int) -> bool:
     """Whether an unknown word is part of the subject. Dropping one that is would answer another question."""
     word = tokens[index].text
     if stem(word) in medical_stems() or _MEDICAL_ENDING.search(word):
         return True
+    if _is_command(tokens, index):
+        return False
     has_thing = any(token.kind == "thing" for token in tokens)
     shelves = [place for token in tokens for place in token.senses if place.table == "shelves"]
     if _NOT_A_NOUN.match(word):
@@ -192,6 +203,11 @@ def _narrows(tokens: list[Token], index: int) -> bool:
     before, after = tokens[:index][::-1], tokens[index + 1 :]
     is_modifier = next((each.kind == kind for each in after if each.kind != "unknown"), False)
     return is_modifier or _is_complement(before, kind)
+
+
+def _is_command(tokens: list[Token], index: int) -> bool:
+    """As "rattle" is in "rattle off her diagnoses"."""
+    return index == 0 and any(each.text in word_list("after_a_verb") for each in tokens[1:2])
 
 
 def _is_complement(before: list[Token], kind: str) -> bool:

@@ -43,9 +43,9 @@ class Finder:
             found = self._filled(wanted, pool)
             if found.items:
                 return found
-            if subject.terms and labels_of(subject, self.catalogue, pool):
+            if subject.terms and (subject.document == "notes" or labels_of(subject, self.catalogue, pool)):
                 instead = self._filled(_next_best(wanted) or wanted, pool)
-                return instead if instead.items else found
+                return instead if instead.items else replace(found, related=_ended_names(found, self.catalogue))
         return replace(wanted, related=related_names(subject, self.catalogue))
 
     def _events(self, relation: str, event: Clause) -> list[Item]:
@@ -81,8 +81,10 @@ def _which_event(relation: str, event: Subject) -> str:
 def _next_best(wanted: Finding) -> Finding | None:
     """What shows that the answer is no, when the chart has the thing but nothing that meets the conditions."""
     clause, pick = wanted.subject.clause, wanted.pick
+    if wanted.subject.document == "notes":
+        return replace(wanted, pick=replace(pick, counts_denials=True), caveat="It is mentioned only as absent:")
     if pick.standing == "current" and not wanted.timing.periods:
-        return replace(wanted, pick=LATEST, caveat="None is current. The last on record:")
+        return _none_current(wanted)
     if wanted.subject.document not in SERIES_DOCUMENTS:
         return None
     if clause.limits and pick.sifts_values:
@@ -95,6 +97,19 @@ def _next_best(wanted: Finding) -> Finding | None:
     if any(relation == "during" and _is_last_visit(event) for relation, event in clause.anchors):
         return Finding(wanted.subject, pick=LATEST, caveat="None was recorded at that visit. The last on record:")
     return None
+
+
+def _none_current(wanted: Finding) -> Finding | None:
+    """A drug's last order shows that it was stopped. No one order shows that of a whole class."""
+    subject = wanted.subject
+    if subject.document != "medications" or not (subject.reason or any(term.members for term in subject.terms)):
+        return replace(wanted, pick=LATEST, caveat="None is current. The last on record:")
+    is_about_now = "current" in subject.clause.intents or subject.clause.says("is are am on take takes taking")
+    return None if is_about_now else replace(wanted, pick=Pick(), caveat="None is current. On record:")
+
+
+def _ended_names(found: Finding, catalogue: Catalogue) -> list[str]:
+    return related_names(found.subject, catalogue) if found.pick.standing == "current" else []
 
 
 def _is_last_visit(event: Clause) -> bool:

@@ -9,7 +9,7 @@ from gateway.memory.questions.shelves import Pool
 from gateway.memory.questions.subjects import Subject
 from gateway.memory.questions.vocabulary import LITERAL, QUOTED
 
-_LEAST_COVERAGE = 0.3
+_LEAST_COVERAGE = 0.34
 _LONG_WORD = 8
 _RELATED_SHOWN = 5
 
@@ -27,7 +27,7 @@ def pools_to_search(subject: Subject, catalogue: Catalogue) -> Sequence[Pool]:
     if not subject.is_guess:
         return subject.pools
     # One short word of a long name is more likely chance than meant.
-    is_telling = any(len(term.title) >= _LONG_WORD for term in subject.terms)
+    is_telling = any(len(term.title) >= _LONG_WORD and not term.title.endswith("ing") for term in subject.terms)
     best, best_coverage = list[Pool](), 0 if is_telling else _LEAST_COVERAGE
     for pool in subject.pools:
         if best_coverage < 1 and (covered := _best_coverage(subject, catalogue, pool)) > best_coverage:

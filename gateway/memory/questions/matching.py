@@ -1,12 +1,13 @@
 """Which of a chart's names a subject means."""
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from fhir_mapping.placement import SERIES_DOCUMENTS
 from fhir_mapping.wording import one_line
-from gateway.memory.questions.vocabulary import LITERAL, QUOTED, Concept, listed
+from gateway.memory.questions.vocabulary import LITERAL, QUOTED, Concept, listed, word_list
 from gateway.memory.questions.words import Phrase, phrase_of, root
 
 _SPECIMENS = frozenset(phrase_of("urine urinary stool feces fecal csf fluid sputum saliva"))
@@ -17,6 +18,9 @@ _SMALL_WORDS = frozenset(phrase_of("a an and by for in of on or the to using wit
 _SHORT_OF_IT = [
     phrase_of(each) for each in listed("family history, referral, awaiting, pretransplant, counseling, at risk")
 ]
+_DENIAL = re.compile(
+    rf"(?i)\b(?:{'|'.join(word_list('denying'))}|negative for)\b.*?(?=\b(?:but|however|has|reports)\b|[.;:]|$)"
+)
 _SECOND_BEST = frozenset(phrase_of("suspected history education"))
 
 
@@ -59,11 +63,16 @@ def is_said_in(terms: Sequence[Concept], text: str) -> bool:
     return all(any(_is_in(each, words) for each in (term, *term.members)) for term in terms)
 
 
+def without_denials(text: str) -> str:
+    """A denial reaches to the end of its sentence, or to a word that turns it."""
+    return _DENIAL.sub(".", text)
+
+
 def fits(term: Concept, label: Label, is_alone: bool = True) -> bool:
     """Alone, "diabetes" does not mean "Neuropathy due to diabetes"; beside "neuropathy" it does."""
     phrase = phrase_of(label.text)
     if term.table == QUOTED:
-        return [word for word in phrase if word not in _OF_BLOOD] == [w for w in term.names[0] if w not in _OF_BLOOD]
+        return phrase == term.names[0]
     if term.title == "blood" and label.document in SERIES_DOCUMENTS:
         return _words(label.text).isdisjoint(_SPECIMENS)
     if label.code and label.code in listed(term.loinc):
@@ -74,7 +83,8 @@ def fits(term: Concept, label: Label, is_alone: bool = True) -> bool:
     words = _words(label.text.partition(" due to ")[0] if is_head_only else label.text)
     if not words.isdisjoint(phrase_of(term.unless)):
         return False
-    is_named = phrase in term.wordings or any(_has_all(name, words, term.table == LITERAL) for name in term.names)
+    names = term.names if is_alone or term.table != "problems" else (*term.names, *term.wordings)
+    is_named = phrase in term.wordings or any(_has_all(name, words, term.table == LITERAL) for name in names)
     return is_named or any(fits(member, label, is_alone) for member in term.members)
 
 

@@ -23,6 +23,7 @@ _MONTHS_OF_PART = {
     "third quarter": (7, 9),
     "fourth quarter": (10, 12),
     "last quarter": (10, 12),
+    "winter": (1, 3),
     "spring": (3, 5),
     "summer": (6, 8),
     "autumn": (9, 11),
@@ -39,13 +40,14 @@ _DATED = (
     rf"\d{{4}}[-/]\d\d?[-/]\d\d?(?:t[\d:.+z-]+)?|\d\d?[/.-]\d\d?[/.-]{_YEAR}|{_YEAR}[-/](?:0\d|1[0-2])\b|\d\d?/{_YEAR}"
     rf"|(?:{_DAY}(?: of)?[ -]{_MONTH}|{_MONTH}(?: the)? {_DAY}|{_MONTH}),?(?: of)?[ -](?:{_YEAR}|(?:last|this) year)"
     rf"|(?:{'|'.join(_MONTHS_OF_PART)})(?: of)? {_YEAR}|{_YEAR}s?|\d+ (?:{_UNITS})s? (?:ago|back)"
-    rf"|(?:last|this|previous) (?:year|month|week|{_MONTH})|today|yesterday"
+    rf"|(?:last|this|previous) (?:year|month|week|{_MONTH})|today|yesterday|age \d\d?"
 )
 # "May" and "march" are dates only after a word that says so, and "by OCT" is a scan of the retina.
 _UNDATED = rf"{_DAY}(?: of)? {_MONTH}|{_MONTH} {_DAY}|(?!oct\b){_MONTH}"
 _LEAD = r"(?:(?:the )?(?:calendar )?(?:year |month of |start of |beginning of |end of |early |late |mid[ -]))?(?:the )?"
 _DATE = rf"\b{_LEAD}({_DATED}|{_UNDATED})(?!\w)"
-_TO = "to|through|thru|until|till|-"
+_TO = "to|through to|through|thru|up to|up until|until|till|-"
+_NOW = r"(?:now|date|today|(?:the )?present(?: day)?)\b"
 _THE_LAST = "(?:in|over|during|within|for|from) the (?:last|previous|most recent)|past"
 _ONWARDS = r"on(?=\W*$|,| and)|onwards?|forward|(?:or|and) (?:later|after\W*$)"
 _SINCE = "since|starting(?: in| from)?|beginning(?: in)?|[oi]n or after|no earlier than"
@@ -78,8 +80,9 @@ class Period(NamedTuple):
 
 
 class Calendar:
-    def __init__(self, today: date) -> None:
+    def __init__(self, today: date, born: date | None = None) -> None:
         self._today = today
+        self._born = born
 
     def replace_periods(self, text: str, mark: Callable[[Period], str]) -> str:
         """Put what `mark` gives in the place of each period in a lower-case text."""
@@ -98,7 +101,10 @@ class Calendar:
         """The more particular wordings come first."""
         day, span = timedelta(days=1), self._span
         return {
-            rf"\b(?:between|from) {_DATE} ?(?:and|{_TO}) ?(?:{_DATE}|now|the present)": self._range,
+            rf"\b(?:between|from|since) {_DATE} ?(?:{_TO}) ?(?:{_NOW}|{_DATE})": self._range,
+            rf"\b(?:between|from) {_DATE} and (?:{_NOW}|{_DATE})": self._range,
+            rf"\b({_YEAR}) ?(?:{_TO}) ?{_NOW}()": self._range,
+            rf"\b(\d+) {_UNIT} (?:{_TO}|up to|ending(?: in)?) {_DATE}": self._ending,
             rf"\b({_YEAR}) ?(?:{_TO}) ?({_YEAR})\b": self._range,
             rf"\b(?:last|past|previous|preceding|prior|recent|within|over) (\d+)[ -]{_UNIT}": self._rolling,
             rf"\b(?:{_THE_LAST}) (){_UNIT}": self._rolling,
@@ -109,7 +115,7 @@ class Calendar:
             rf"{_DATE} (?:or|and) (?:earlier|before\W*$)": lambda when: Period(last=span(when).last),
             rf"\b(?:after|later than|following|post)[ -]{_DATE}": lambda when: Period(span(when).last + day),
             rf"\b(?:before|prior to|earlier than|pre)[ -]{_DATE}": lambda when: Period(last=span(when).first - day),
-            rf"\b(?:in|on|during|for|from|of|throughout|around) {_DATE}": span,
+            rf"\b(?:in|on|at(?= age)|during|for|from|of|throughout|around) {_DATE}": span,
             rf"\b{_LEAD}({_DATED})(?!\w)": span,
         }
 
@@ -120,6 +126,10 @@ class Calendar:
         later = self._span(end)
         earlier = Calendar(later.last)._span(start) if re.fullmatch(_UNDATED, start) else self._span(start)
         return Period(min(earlier.first, later.first), max(earlier.last, later.last))
+
+    def _ending(self, count: str, unit: str, end: str) -> Period:
+        last = self._span(end).last
+        return Period(Calendar(last + timedelta(days=1))._ago(int(count), unit), last)
 
     def _rolling(self, count: str, unit: str) -> Period:
         return Period(self._ago(int(count or 1), unit))
@@ -133,6 +143,8 @@ class Calendar:
     def _span(self, text: str) -> Period:
         if text in ("today", "yesterday"):
             return _around(self._ago(text == "yesterday", "day"), "day")
+        if text.startswith("age "):
+            return self._aged(int(text[4:]))
         if ago := re.fullmatch(rf"(\d+) {_UNIT} \w+", text):
             return _around(self._ago(int(ago[1]), ago[2]), ago[2])
         if near := re.fullmatch(rf"(last|this|previous) {_UNIT}", text):
@@ -143,6 +155,12 @@ class Calendar:
         if part := next((part for part in _MONTHS_OF_PART if text.startswith(part)), None):
             return _months(int(text[-4:]), *_MONTHS_OF_PART[part])
         return self._written(text)
+
+    def _aged(self, years: int) -> Period:
+        if not self._born:
+            raise ChartgateError(f"age {years}", "the chart gives no date of birth", "ask by date")
+        birthday = Calendar(self._born)._ago
+        return Period(birthday(-years, "year"), birthday(-years - 1, "year") - timedelta(days=1))
 
     def _written(self, text: str) -> Period:
         numbers = [int(number) for number in re.findall(r"\d+", re.sub(r"(?<=\d)t\d.*", "", text))]

@@ -25,6 +25,8 @@ class Pick:
     standing: Literal["current", "ended", "any"] = "any"
     sifts_values: bool = False
     """Whether only results that are abnormal, or past the question's limit, count."""
+    counts_denials: bool = False
+    """Whether "no dizziness" in a note counts as dizziness."""
 
     @property
     def end(self) -> Literal["latest", "first"] | None:

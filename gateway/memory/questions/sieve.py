@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from fhir_mapping.pages.results import is_abnormal
 from fhir_mapping.placement import SERIES_DOCUMENTS
-from gateway.memory.questions.matching import Label, fits, fitting, is_said_in, key_of
+from gateway.memory.questions.matching import Label, fits, fitting, is_said_in, key_of, without_denials
 from gateway.memory.questions.picking import Pick, measure_of, unit_key
 from gateway.memory.questions.searching import Item
 from gateway.memory.questions.subjects import Subject, term_of
@@ -26,8 +26,8 @@ class Sieve:
     """For a subject that is found by text, the names that fit it whatever their text."""
 
     def __call__(self, item: Item) -> bool:
-        label = Label(item.fact.name, item.document)
-        is_excluded = any(fits(term_of(token), label) for token in self.subject.clause.excluded)
+        labels = Label(item.fact.name, item.document), Label(item.fact.reason, "problems")
+        is_excluded = any(fits(term_of(token), label) for token in self.subject.clause.excluded for label in labels)
         is_wanted = self._stands(item) and self._has_the_value(item) and self._is_about_it(item)
         return is_wanted and not is_excluded and self.timing.admits(item)
 
@@ -58,7 +58,8 @@ class Sieve:
         if not all(fits(term, Label(item.fact.name, item.document)) for term in terms if term.is_place):
             return False
         if item.document == "notes":
-            text = " ".join([item.fact.name, *(line.text for line in item.body)])
+            texts = [item.fact.name, *(line.text for line in item.body)]
+            text = " ".join(texts if self.pick.counts_denials else map(without_denials, texts))
             return is_said_in([term for term in terms if not term.is_place], text)
         reasons = [Label(reason, "problems") for reason in (item.fact.reason, *item.fact.reason.split(", "))]
         return bool(fitting(self.subject.reason, reasons))

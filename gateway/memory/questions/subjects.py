@@ -93,12 +93,14 @@ def _decides(place: Concept, head: Concept, clause: Clause) -> bool:
             "results": bool(head.tests),
             "problems": head.table == "immunizations",
         }.get(place.title, False)
+    if place.title == "family history":
+        return True
     if head.table == "demographics" or (is_kept_in(head, place) and (head.is_test or not place.also)):
         return False
     if head.table in ("procedures", QUOTED) and place.title in _KINDS_OF_PROCEDURE:
         return False
     # "Any problem with her potassium?" and "blood pressure at each visit" are about the test.
-    is_loose = place.shelves.startswith(("encounters", "problems")) and place.title != "family history"
+    is_loose = place.shelves.startswith(("encounters", "problems"))
     return head.table == "problems" or not is_loose
 
 

@@ -3,41 +3,19 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import timedelta
 from functools import partial
 from typing import Literal, NamedTuple
 
 from fhir_mapping.wording import short_name
 from gateway.memory.questions.periods import Calendar, Period
-from gateway.memory.questions.vocabulary import Concept, meanings, medical_stems, roles, spellings, stems
+from gateway.memory.questions.vocabulary import REWRITES, Concept, meanings, medical_stems, roles, spellings, stems
 from gateway.memory.questions.words import NUMBERS, Phrase, one_slip_away, stem, typed_words
 
 Kind = Literal["thing", "place", "intents", "anchors", "joining", "stop", "period", "limit", "unknown", "filler"]
 
 _LONGEST_PHRASE = 7
 _SHORTEST_TYPO = 6
-_REWRITES = {
-    r"[\u2010-\u2015]": "-",
-    r"\s+": " ",
-    r"glomerular filtration rate/1\.73 sq m\.predicted( in [a-z, ]+? by [\w -]+ formula \(.*?\))?": "egfr",
-    r"\b(dr|mr|mrs|ms|vs|e\.g|i\.e|approx)\.": r"\1",
-    r"\b\d+[ -]?(years?[ -]old|y/?o)\b( (fe)?male)?": "",
-    r"\b(an?|one) (?=(day|week|month|year|decade) (ago|back))": "1 ",
-    r"(?<=last |past )one (?=day|week|month|year)": "1 ",
-    r"\b(a )?couple( of)?\b|\bsecond(?= (to |most )?(last|recent|latest))|\bii\b": "2",
-    r"\b(a )?few\b": "3",
-    r"\biii\b": "3",
-    r"(?<=type )(one|i)\b": "1",
-    r"\bas of (today|now)\b|(?<=taking )today|(?<= on )today": "now",
-    r"\b(the )?last time\b": "last",
-    r"\bat what age\b|\bhow old (was|were) (he|she|i|they|the patient) when\b": "date of birth; when",
-    r"\bas (of|at)\b": "latest until",
-    **{rf"\b{word}\b": number for word, number in NUMBERS.items()},
-    r"\beighteen\b": "18",
-    r"\btwenty\b": "20",
-    r"\bthirty\b": "30",
-    r"\bninety\b": "90",
-}
 _COMPARISONS = {
     ">=": r">=|≥|\bat least|\bat or above",
     "<=": r"<=|≤|\bat most|\bat or below",
@@ -78,14 +56,16 @@ class Token:
 class Tokeniser:
     """`labels` are the chart's own names for things, and `ignored` are the words of the patient's name."""
 
-    def __init__(self, today: date, labels: Mapping[Phrase, Concept], ignored: Collection[str]) -> None:
-        self._calendar = Calendar(today)
+    def __init__(self, calendar: Calendar, labels: Mapping[Phrase, Concept], ignored: Collection[str]) -> None:
+        self._calendar = calendar
         self._labels = labels
         self._ignored = ignored
         self._label_stems = {word for label in labels for word in label}
+        self._is_quoting = False
         self._values: list[Period | Limit | timedelta] = []
 
     def tokens(self, question: str) -> Iterator[Token]:
+        self._is_quoting = has_terminology(question)
         typed = [self._corrected(word) for word in typed_words(self._marked(question))]
         stemmed, start = [stem(word) for word in typed], 0
         while start < len(typed):
@@ -95,7 +75,8 @@ class Tokeniser:
 
     def _marked(self, question: str) -> str:
         text = short_name(question.replace("§", " ")).lower()
-        for pattern, plain in _REWRITES.items():
+        text = re.sub(r"[a-z]+", lambda word: NUMBERS.get(word[0], word[0]), text)
+        for pattern, plain in REWRITES.items():
             text = re.sub(pattern, plain, text)
         text = _REACH.sub(lambda found: self._mark(timedelta(int(found[1] or 1) * _DAYS_IN[found[2]])), text)
         text = self._calendar.replace_periods(text, self._mark)
@@ -128,7 +109,7 @@ class Tokeniser:
     def _longest(self, typed: list[str], stemmed: list[str]) -> Token:
         tabled = next(filter(None, (_tabled(typed[:n], stemmed[:n]) for n in range(_LONGEST_PHRASE, 0, -1))), None)
         quoted = self._quoted(typed, stemmed)
-        if quoted and (not tabled or len(quoted.typed) > len(tabled.typed)):
+        if quoted and (not tabled or len(quoted.typed) + self._is_quoting > len(tabled.typed)):
             return quoted
         return tabled or self._single(typed[0], stemmed[0])
 
@@ -137,7 +118,7 @@ class Tokeniser:
         found, words = None, list[str]()
         for length, word in enumerate(stemmed[:40] if stemmed[0] in self._label_stems else (), 1):
             words += [word] * (word not in ",.;")
-            if len(words) > 1 and word not in ",.;" and (label := self._labels.get(tuple(words))):
+            if (len(words) > 1 or self._is_quoting) and word not in ",.;" and (label := self._labels.get(tuple(words))):
                 found = Token("thing", tuple(typed[:length]), senses=(label,))
         return found
 
@@ -149,6 +130,11 @@ class Tokeniser:
             return Token("joining" if word == "," else "stop", (word,))
         is_filler = (stemmed in stems("filler") and stemmed not in stems("clinical")) or stemmed in self._ignored
         return Token("filler" if is_filler else "unknown", (word,))
+
+
+def has_terminology(question: str) -> bool:
+    """Nobody types "(disorder)" or "[Mass/volume]" except to give a name exactly."""
+    return short_name(question) != question
 
 
 def _tabled(typed: list[str], stemmed: list[str]) -> Token | None:

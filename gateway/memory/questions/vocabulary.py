@@ -101,6 +101,7 @@ for _concept in CONCEPTS:
         _BY_TITLE[_concept.title][_concept.table] = _concept
 
 _GRAMMAR = _table_file("grammar")
+REWRITES: dict[str, str] = _GRAMMAR["rewrites"]
 
 
 @cache

@@ -10,7 +10,8 @@ Phrase = tuple[str, ...]
 
 # `PHQ2`, `PHQ-2` and `PHQ 2` are alike, and `A1c` and `T2DM` stay whole.
 _WORD = re.compile(r"§\d+|\d+(?:\.\d+)?(?![a-z]\d)|\*?[a-z]+(?:\d+[a-z]+)*|[,;?!]|\.(?= |$)")
-_NUMBER_WORDS = "two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
+_NUMBER_WORDS = "two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _AMERICAN = {
     re.compile("[ao]e(?=..)"): "e",
     re.compile("(?<=...)our$"): "or",
@@ -19,7 +20,8 @@ _AMERICAN = {
     re.compile("sulph"): "sulf",
     re.compile("leuco"): "leuko",
 }
-NUMBERS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS.split(), 2)}
+NUMBERS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS.split(), 2)} | {"eighteen": "18"}
+NUMBERS |= {word: f"{number}0" for number, word in enumerate(_TENS.split(), 2)}
 _PLURAL = re.compile(r"(?<=ss|sh)es$|(?<=tch)es$|(?<=x)es$|(?<=..[^siu])s$|(?<=^(?:ut|pp|ur)i)s$|(?<=^ssri)s$")
 _ENDING = re.compile(r"(?<=.{5})(ations?|ated|ions?|ing|ed|al|ic|e|y)$")
 
