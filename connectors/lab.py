@@ -16,6 +16,10 @@ from fhir_mapping.wording import LOINC, codes, concept_text, one_line, short_nam
 _PRESSURE_PANELS = {"85354-9", "55284-4"}
 _PRESSURE_PARTS = ("8480-6", "8462-4")
 _PRESSURE_PAIR = re.compile(r"(\d{1,3})[^\d./:]*[/:] ?(\d{1,3})(?![\d.])")
+# Three digits after a comma may be thousands, so they are not read at all.
+_WRITTEN_NUMBER = re.compile(
+    r"(?P<comparator>[<>]=?)? ?(?P<number>\d{1,9}(\.\d{1,9}|,\d\d?)?)[*!]* ?(?!E[+-]?\d)(?P<unit>[A-Za-z%]\S*)?"
+)
 _MOST_DIGITS = 20
 _WORDS = Wording({}, resolve=lambda _: None)
 
@@ -50,7 +54,7 @@ def _measurements(part: Json, result: LabResult, analytes: Mapping[str, Analyte]
     loinc = codes(part.get("code"), LOINC)
     for key, analyte in analytes.items():
         if not analyte.loinc.isdisjoint(loinc):
-            sent = _quantity(part.get("valueQuantity"))
+            sent = _quantity(part.get("valueQuantity")) or (None if analyte.words else _number_in_words(part))
             value = analyte.convert(sent.value, sent.unit) if sent else _answer(part, analyte)
             usable = value if value is not None and analyte.is_possible(value) else None
             name = analyte.name[0].upper() + analyte.name[1:]
@@ -65,6 +69,13 @@ def _pressures(result: LabResult) -> list[Json]:
         {"code": {"coding": [{"system": LOINC, "code": code}]}, "valueQuantity": {"value": int(n), "unit": "mm[Hg]"}}
         for code, n in (zip(_PRESSURE_PARTS, pair.groups(), strict=True) if pair else ())
     ]
+
+
+def _number_in_words(part: Json) -> Quantity | None:
+    """Laboratories send `6,9`, `6.9*` and `6.9 mmol/L` as text, and a critical value must not hide behind that."""
+    if not (written := _WRITTEN_NUMBER.fullmatch(_value_text(part))):
+        return None
+    return Quantity(Decimal(written["number"].replace(",", ".")), written["unit"] or "", written["comparator"] or "")
 
 
 def _answer(part: Json, analyte: Analyte) -> Decimal | None:

@@ -93,6 +93,8 @@ class LabArrival(Struct, frozen=True):
     at: datetime
     is_live: bool
     """Whether they came on a live feed, rather than from a file or a first pull."""
+    restated: tuple[Citation, ...] = ()
+    """Those whose value and flags the chart already had, in an earlier version."""
 
 
 class LabConnector(Protocol):

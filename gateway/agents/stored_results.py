@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from typing import TypeVar
 
+from msgspec.structs import astuple
 from sqlmodel import col, select
 
 from connectors.contracts import (
@@ -26,6 +27,7 @@ from fhir_mapping.times import stamp
 from gateway.access.policy import GATEWAY
 from gateway.agents.services import Service
 from gateway.memory.lookups import results_by_code
+from gateway.store.charts import ChartReader
 from gateway.store.tables import Version
 from gateway.store.versions import citation_of
 from gateway.sync.charting import Tally
@@ -63,12 +65,20 @@ class _Refreshable(Service):
 class StoredLabs(_Refreshable):
     def arrival(self) -> LabArrival:
         at, results = datetime.fromisoformat(self._cause.at), []
+        restated: tuple[Citation, ...] = ()
         if self._cause.document in SERIES_DOCUMENTS:
             with self._read(self._cause.document, page="new results") as chart:
                 written = chart.session.exec(select(Version).filter_by(event=self._cause.id)).all()
                 # What has been corrected since is judged as it stands now.
                 results = self._results(v if v.current else chart.current_of(citation_of(v)) for v in written)
-        return LabArrival(tuple(results), at, is_live=self._cause.action == "receive")
+                restated = tuple(result.citation for result in results if self._was_known(chart, result))
+        return LabArrival(tuple(results), at, self._cause.action == "receive", restated)
+
+    def _was_known(self, chart: ChartReader, result: LabResult) -> bool:
+        source, type, id, version = astuple(result.citation)
+        query = select(Version).where(Version.number < version).filter_by(source=source, type=type, id=id, late=False)
+        earlier = self._results(chart.session.exec(query).all()) if version > 1 else []
+        return any((each.reported, each.flags) == (result.reported, result.flags) for each in earlier)
 
     def latest(self, loinc: tuple[str, ...], count: int) -> list[LabResult]:
         with self._read("labs", page=", ".join(loinc)) as chart:

@@ -39,7 +39,7 @@ def judge(
     elif is_flagged:
         reason = "flagged critical by its sender"
     elif measured and breach:
-        priority, reason = "urgent", f"its unit is not recognised; read in the usual one, it is {breach.text}"
+        priority, reason = "urgent", f"its unit is missing or not recognised; read in the usual one, it is {breach.text}"
     else:
         return None
     is_one_test = breach or result.quantity or len(judged) == 1
@@ -93,5 +93,5 @@ def _urgency(result: LabResult, arrival: LabArrival, policy: AlertPolicy) -> Pri
         return None
     if arrival.at - issued <= timedelta(hours=policy.fresh_lab_hours):
         return "emergency"
-    is_first_heard = arrival.is_live and result.citation.version == 1
+    is_first_heard = arrival.is_live and result.citation not in arrival.restated
     return "urgent" if is_first_heard and arrival.at - issued <= timedelta(days=policy.late_lab_days) else None

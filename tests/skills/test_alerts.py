@@ -17,6 +17,7 @@ from gateway.store.directory import find_chart
 from gateway.store.pages import append_page
 from gateway.store.store import Store
 from gateway.store.tables import AuthoredPage, Run
+from gateway.sync.inbox import Inbox
 from gateway.sync.push.outbox import file_what_is_due
 from skills.contract import Writing
 from tests.agents.test_runs import Interrupted
@@ -332,3 +333,34 @@ def test_a_sites_limit_holds_in_the_screen_the_sandbox_and_the_last_resort(home,
         receive(store, oru(clock.now, "5.6", patient_segment=pid("3")), oru(clock.now, "5.6", patient_segment="PID|1"))
         raise_if_unattended(store)
         assert ["5.5 mmol/L (this site's own setting)" in text_of(alert) for alert in alerts(store)] == [True] * 3
+
+
+@pytest.mark.parametrize(("first", "raised"), [("", ["urgent"]), ("4.0", ["urgent"]), ("6.8", [])])
+def test_a_day_old_critical_value_is_news_unless_the_chart_already_had_it(store, clock, sandbox, first, raised):
+    inbox, then = Inbox(store, OPERATOR, is_live=False), clock.now - timedelta(hours=30)
+    inbox.commit([inbox.prepare(oru(then, first, status="P" if first else "I"))])
+    receive(store, oru(then + timedelta(minutes=5), "6.8"))
+    run_agents(store, sandbox)
+    assert [alert.page.priority for alert in alerts(store)] == raised
+
+
+@pytest.mark.parametrize(
+    ("obx", "raised"),
+    [
+        ("NM|2823-3^K^LN||6,9|mmol/L", ["emergency"]),
+        ("NM|2823-3^K^LN||6.9~|mmol/L", ["emergency"]),
+        ("ST|2823-3^K^LN||6.9 mmol/L", ["emergency"]),
+        ("NM|2823-3^K||6.9|mmol/L", ["emergency"]),
+        ("NM|K^K^L||6.9|mmol/L||PANIC", ["emergency"]),
+        ("NM|2823-3^K^LN||6.9|mmol/L|||||F|||19000101", ["emergency"]),
+        ("NM|2823-3^K^LN||6.9*|mmol/L", ["urgent"]),
+        ("CE|2823-3^K^LN||6.9", ["urgent"]),
+        ("NM|2823-3^K^LN||4,9|mmol/L", []),
+        ("NM|777-3^Platelets^LN||1,200|/uL", []),
+        ("ST|2345-7^Glucose^LN||2 tubes were received", []),
+    ],
+)
+def test_a_critical_value_is_seen_however_it_is_written(store, clock, obx, raised):
+    receive(store, hl7("ORU^R01", clock.now, pid(), f"OBR|1||F1|CHEM|||{clock.now:%Y%m%d%H%M%z}", f"OBX|1|{obx}"))
+    raise_if_unattended(store)
+    assert [alert.page.priority for alert in alerts(store)] == raised

@@ -15,7 +15,7 @@ def priority(value, unit="mmol/L", loinc=POTASSIUM, *, patient=ADULT, flag="", a
     collected = NOW - arrival.get("specimen_age", age)
     resource = observation(loinc, value, unit, at=collected, flag=flag, issued=(NOW - age).isoformat())
     tables = Tables(arrival.get("tables", {}))
-    arrived = LabArrival((typed(resource, arrival.get("version", 1), tables),), NOW, arrival.get("is_live", True))
+    arrived = LabArrival((typed(resource, 1, tables),), NOW, arrival.get("is_live", True))
     return next((each.priority for each in critical_results(arrived, patient, tables)), None)
 
 
@@ -96,7 +96,6 @@ def test_adult_limits_judge_adults_and_an_unknown_age(years, expected):
         (timedelta(days=7), {}, "urgent"),
         (timedelta(days=7, seconds=1), {}, None),
         (timedelta(hours=25), {"is_live": False}, None),
-        (timedelta(hours=25), {"version": 2}, None),
         (timedelta(0), {"specimen_age": timedelta(days=30)}, "emergency"),
         (timedelta(0), {"specimen_age": timedelta(days=31)}, None),
     ],
