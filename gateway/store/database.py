@@ -2,14 +2,15 @@
 
 import fcntl
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, cast
 
-from sqlalchemy import Engine, Insert, Table, create_engine, event, make_url
+from sqlalchemy import Connection, Dialect, Engine, Insert, Table, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlmodel import Session
 
@@ -60,6 +61,18 @@ def lost_race(error: BaseException) -> bool:
 def unavailable(error: DBAPIError) -> StoreUnavailable:
     # Only the first line: the driver's details can quote a row.
     return StoreUnavailable("the database", str(error.orig).partition("\n")[0])
+
+
+def execute_many(connection: Connection, statement: Insert, rows: list[dict[str, Any]]) -> None:
+    """Straight to the driver: our values need no conversion, and preparing each row would cost more than storing it."""
+    sql, in_order = _compiled(connection.dialect, statement, tuple(rows[0]))
+    connection.exec_driver_sql(sql, list(map(in_order, rows)) if in_order else rows)
+
+
+@lru_cache(maxsize=256)
+def _compiled(dialect: Dialect, statement: Insert, columns: tuple[str, ...]) -> tuple[str, Callable[..., Any] | None]:
+    compiled = statement.compile(dialect=dialect, column_keys=list(columns), for_executemany=True)
+    return str(compiled), itemgetter(*compiled.positiontup) if compiled.positiontup else None
 
 
 @cache
