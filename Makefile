@@ -16,7 +16,7 @@ demo: install
 	@$(BIN)/chartgate demo
 
 test: install
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2
 
 lint: install
 	$(BIN)/ruff check

@@ -21,3 +21,13 @@ def no_real_home(monkeypatch, tmp_path):
     for name in [name for name in os.environ if name.startswith("CHARTGATE_") and name != "CHARTGATE_CORPUS"]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("CHARTGATE_HOME", str(tmp_path / "home"))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests of one slow service go to one process, which then starts it once."""
+    for item in items:
+        if "hapi_url" in item.fixturenames or item.name.endswith("[HAPI]"):
+            item.add_marker(pytest.mark.xdist_group("hapi"))
+        elif "real_model" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("model"))
