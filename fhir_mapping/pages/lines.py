@@ -19,7 +19,7 @@ _ALSO_OMITTED = {
     "CarePlan": {"careTeam"},
     "Device": {"udiCarrier", "deviceName"},
     "Encounter": {"class", "hospitalization"},
-    "ImagingStudy": {"numberOfSeries"},
+    "ImagingStudy": {"numberOfSeries", "numberOfInstances"},
     "Provenance": {"target"},
     "Claim": {"item", "supportingInfo", "diagnosis", "procedure"},
     "ExplanationOfBenefit": {"item", "diagnosis", "careTeam", "claim"},

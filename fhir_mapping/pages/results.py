@@ -26,6 +26,8 @@ _FLAGS = {
     "DET": "detected",
     **dict.fromkeys(("N", "NEG", "ND"), NORMAL),
 }
+# Oracle Health gives "NA" for a result that it does not judge.
+_NO_JUDGEMENT = ("na", "n/a", "not applicable", "unknown")
 
 
 def measures(result: Json, words: Wording) -> tuple[Measure, ...]:
@@ -52,7 +54,8 @@ def flag_of(result: Json) -> str:
     """The source's own flag, else where the value lies in the source's range. Empty if it gave neither."""
     stated = result.get("interpretation")
     known = [_FLAGS[code] for code in codes(stated) if code in _FLAGS]
-    own = ", ".join(known) or concept_text(stated).lower() or _against_range(result)
+    worded = concept_text(stated).lower()
+    own = ", ".join(known) or ("" if worded in _NO_JUDGEMENT else worded) or _against_range(result)
     parts = [(concept_text(part.get("code")), flag_of(part)) for part in result.get("component", ())]
     abnormal = [f"{name} {flag}".strip() for name, flag in [("", own), *parts] if is_abnormal(flag)]
     return "; ".join(abnormal) or own or (NORMAL if parts and all(flag for _, flag in parts) else "")
@@ -94,7 +97,8 @@ def _range(span: Json, words: Wording) -> str:
         bounds = f"{low.removesuffix(_unit(span['high'])).rstrip()} to {high}"
     else:
         bounds = f"from {low}" if low else f"up to {high}" if high else ""
-    return ", ".join(filter(None, [span.get("text") or bounds, *words.fields(span, {"low", "high", "text"})]))
+    omitted = {"low", "high", "text"} | ({"type"} if "normal" in codes(span.get("type")) else set())
+    return ", ".join(filter(None, [span.get("text") or bounds, *words.fields(span, omitted)]))
 
 
 def _against_range(result: Json) -> str:

@@ -144,7 +144,9 @@ class Wording:
         as_needed = ["as needed"] if dosage.get("asNeededBoolean") else []
         others = self.fields(dosage, _PLUMBING | {"doseAndRate", "timing", "asNeededBoolean", *_INSTRUCTIONS})
         instructions = [short_name(self.value(dosage.get(field))) for field in _INSTRUCTIONS]
-        parts = [*(dose.replace(":", "", 1) for dose in doses), *timing, *as_needed, *others, *instructions]
+        # The prescriber's own words lead: the coded dose of an infusion may be the volume of its bag.
+        written, *advice = instructions
+        parts = [written, *(dose.replace(":", "", 1) for dose in doses), *timing, *as_needed, *others, *advice]
         return ", ".join(dict.fromkeys(filter(None, parts)))
 
     def _referent(self, reference: Json) -> str:
@@ -156,7 +158,8 @@ class Wording:
 def _frequency_text(repeat: Json) -> str:
     times = {1: "once", 2: "twice"}.get(repeat["frequency"], f"{repeat['frequency']} times")
     unit = str(_TIME_UNITS.get(repeat["periodUnit"], repeat["periodUnit"]))
-    return f"{times} every " + (unit if repeat["period"] == 1 else f"{number_text(repeat['period'])} {unit}s")
+    period = number_text(repeat["period"]).removesuffix(".0")
+    return f"{times} every " + (unit if period == "1" else f"{period} {unit}s")
 
 
 def _title(resource: Json) -> str:

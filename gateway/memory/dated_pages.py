@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -24,6 +24,8 @@ from gateway.store.tables.resources import Description
 BY_YEAR = "by-year"
 
 _STANDING = Version.section != RETRACTED
+_READ_TOGETHER = 16
+_OF_AN_ENCOUNTER = [document for document in RECORD_DOCUMENTS if document not in ("encounters", "billing")]
 
 
 def encounter_years(chart: ChartReader, sections: Sequence[Group]) -> Folder:
@@ -84,9 +86,19 @@ def _sheet(version: Version, key: Any, remark: Callable[[], str], lines: Callabl
 
 
 def _encounter_sheets(chart: ChartReader, encounters: list[Version]) -> list[Node]:
+    """Finding what belongs to an encounter scans the chart's index, so neighbours share one scan."""
+
+    @cache
+    def recorded(batch: int) -> list[Version]:
+        ids = [each.id for each in encounters[batch * _READ_TOGETHER :][:_READ_TOGETHER]]
+        return chart.versions(_STANDING, col(Version.document).in_(_OF_AN_ENCOUNTER), col(Version.encounter).in_(ids))
+
+    def lines(index: int) -> list[Line]:
+        return _encounter_lines(chart, encounters[index], recorded(index // _READ_TOGETHER))
+
     return [
-        _sheet(each, (each.source, each.id), partial(_purpose, chart, each), partial(_encounter_lines, chart, each))
-        for each in encounters
+        _sheet(each, (each.source, each.id), partial(_purpose, chart, each), partial(lines, index))
+        for index, each in enumerate(encounters)
     ]
 
 
@@ -96,13 +108,10 @@ def _purpose(chart: ChartReader, encounter: Version) -> str:
     return encounter.section.capitalize() + (f", for {clip(reason, 80)}" if reason else "")
 
 
-def _encounter_lines(chart: ChartReader, encounter: Version) -> list[Line]:
-    shown = [document for document in RECORD_DOCUMENTS if document not in ("encounters", "billing")]
-    during = chart.versions(
-        _STANDING, col(Version.document).in_(shown), encounter=encounter.id, source=encounter.source
-    )
+def _encounter_lines(chart: ChartReader, encounter: Version, recorded: list[Version]) -> list[Line]:
+    during = [each for each in recorded if (each.source, each.encounter) == (encounter.source, encounter.id)]
     lines = lines_of(chart, [encounter])
-    for document in shown:
+    for document in _OF_AN_ENCOUNTER:
         if rows := [version for version in during if version.document == document]:
             layout = _note_lines if document == "notes" else lines_of
             lines += [heading(RECORD_DOCUMENTS[document].title), *layout(chart, rows)]

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from fhir_mapping.pages.banner import AT_A_GLANCE
 from fhir_mapping.pages.model import Line, heading
+from fhir_mapping.pages.panels import panel_of
 from fhir_mapping.pages.results import is_abnormal
 from fhir_mapping.placement import RETRACTED
 from fhir_mapping.wording import clip
@@ -68,9 +69,12 @@ def _current(chart: ChartReader, document: str) -> list[Line]:
 
 
 def _latest(chart: ChartReader, document: str) -> list[Line]:
-    """What is abnormal comes first, so that it is never what is left out."""
-    lines = lines_of(chart, latest_versions(chart, document))
-    return sorted(lines, key=lambda line: not (line.fact and is_abnormal(line.fact.flag)))
+    """What is abnormal comes first, so that it is never what is left out. A dipstick's many lines come last."""
+
+    def rank(line: Line) -> tuple[bool, bool]:
+        return not (line.fact and is_abnormal(line.fact.flag)), not line.fact or panel_of(line.fact.name) == "Urine"
+
+    return sorted(lines_of(chart, latest_versions(chart, document)), key=rank)
 
 
 def _recent(chart: ChartReader, document: str) -> list[Line]:

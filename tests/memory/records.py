@@ -98,6 +98,7 @@ CHART = [
     result("k", "2823-3", "KAL", "5.6", "mmol/L", "2025-11-20", interpretation=[{"coding": [{"code": "H"}]}]),
     result("ldl", "18262-6", "Low Density Lipoprotein Cholesterol", "88", "mg/dL", "2025-11-20"),
     result("chol", "2093-3", "Total Cholesterol", "170", "mg/dL", "2025-11-20"),
+    result("acr", "14959-1", "Microalbumin Creatinine Ratio", "12", "mg/g", "2023-06-01"),
     result("b12", "2132-9", "Vitamin B12", "410", "pg/mL", "2023-06-01"),
     result("odd", "99999-9", "Zorbulin index", "3", "U/L", "2023-06-01"),
     pressure("bp-19", "152", "84", "2019-03-05"),

@@ -31,6 +31,8 @@ def only_note(store):
         ("9.0", {"referenceRange": [{"high": quantity("20", "mg/dL")}]}, "9.0 mmol/L | up to 20 mg/dL"),
         ("6.80", {"interpretation": [{"coding": [{"code": "HH"}]}]}, "6.80 mmol/L | critically high"),
         ("9.0", {}, "9.0 mmol/L"),
+        ("9.0", {"interpretation": [{"text": "NA"}]}, "9.0 mmol/L"),
+        ("4", {"referenceRange": [RANGE | {"type": {"coding": [{"code": "normal"}]}}]}, "4 mmol/L | 3.5 to 5.1 mmol/L"),
         ("6.0", {"status": "preliminary", "note": [{"text": "a | b"}]}, r"6.0 mmol/L | preliminary; note: a \| b"),
     ],
 )

@@ -65,8 +65,8 @@ def clauses_of(tokens: list[Token]) -> list[Clause]:
         found = [_clause(sentence, some) for sentence, some in _split(tokens)]
     # "What is she taking, and what was her A1c?" has two subjects; "What was her A1c, and when was it measured?" one.
     subjects = [clause for clause in found if clause.has_subject or _is_a_list_by_hint(clause)]
-    subjects = [clause for clause in subjects if not _sets_the_scene(clause, subjects)]
-    found = [clause for clause in found if not clause.has_subject or clause in subjects]
+    found = [clause for clause in found if not (clause in subjects and _sets_the_scene(clause, subjects))]
+    subjects = [clause for clause in subjects if clause in found and not _points_back(clause, subjects)]
     if not subjects:
         subjects = [next((clause for clause in found if clause.places), found[0])] if found else []
     for index, clause in enumerate(found):
@@ -80,6 +80,12 @@ def _sets_the_scene(clause: Clause, subjects: list[Clause]) -> bool:
     later = [other for other in subjects if other.sentence > clause.sentence and other.typed[0] in word_list("asking")]
     is_statement = clause.typed[0] in word_list("setting_the_scene") and not clause.intents
     return is_statement and any(other.things and "it" not in other.typed for other in later)
+
+
+def _points_back(clause: Clause, subjects: list[Clause]) -> bool:
+    """As "the last test" does in "her LDL at the first and the last test"."""
+    is_bare = not clause.things and {place.title for place in clause.places} <= {"tests", "levels"}
+    return is_bare and any(other.things for other in subjects)
 
 
 def _is_a_list_by_hint(clause: Clause) -> bool:
@@ -193,7 +199,7 @@ def _narrows(tokens: list[Token], index: int) -> bool:
         return False
     has_thing = any(token.kind == "thing" for token in tokens)
     shelves = [place for token in tokens for place in token.senses if place.table == "shelves"]
-    if _NOT_A_NOUN.match(word):
+    if _NOT_A_NOUN.match(word) and not _is_inside_a_name(tokens, index):
         return not (has_thing or shelves)
     # "Is narcolepsy among her problems?" is about the word; "what problems plague her?" is not.
     asks_for_list = shelves and (tokens[0].typed[0] in word_list("listing") or _is_visit(shelves))
@@ -203,6 +209,12 @@ def _narrows(tokens: list[Token], index: int) -> bool:
     before, after = tokens[:index][::-1], tokens[index + 1 :]
     is_modifier = next((each.kind == kind for each in after if each.kind != "unknown"), False)
     return is_modifier or _is_complement(before, kind)
+
+
+def _is_inside_a_name(tokens: list[Token], index: int) -> bool:
+    """As "bitewing" is in "the bitewing X-ray"."""
+    is_led = any(each.kind == "intents" or each.text in word_list("determiners") for each in tokens[:index][-1:])
+    return is_led and tokens[index].text.endswith("ing") and any(e.kind == "thing" for e in tokens[index + 1 :][:1])
 
 
 def _is_command(tokens: list[Token], index: int) -> bool:

@@ -94,7 +94,10 @@ def _fits_all(terms: Sequence[Concept], label: Label) -> bool:
         return False
     if _is_other_specimen(terms, label) and any(term.table != LITERAL for term in terms):
         return False
-    return all(fits(term, label, is_alone=len(terms) == 1) for term in terms)
+    # A test that is only done on urine need not say so in its name.
+    is_implied = any(term.anywhere and "urine" in term.lay for term in terms)
+    needed = [term for term in terms if not (is_implied and term.title == "urine")]
+    return all(fits(term, label, is_alone=len(terms) == 1) for term in needed)
 
 
 def _is_other_specimen(terms: Sequence[Concept], label: Label) -> bool:

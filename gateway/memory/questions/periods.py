@@ -46,7 +46,7 @@ _DATED = (
 _UNDATED = rf"{_DAY}(?: of)? {_MONTH}|{_MONTH} {_DAY}|(?!oct\b){_MONTH}"
 _LEAD = r"(?:(?:the )?(?:calendar )?(?:year |month of |start of |beginning of |end of |early |late |mid[ -]))?(?:the )?"
 _DATE = rf"\b{_LEAD}({_DATED}|{_UNDATED})(?!\w)"
-_TO = "to|through to|through|thru|up to|up until|until|till|-"
+_TO = "to|through to|through|thru|up to and including|up to|up until|until|till|-"
 _NOW = r"(?:now|date|today|(?:the )?present(?: day)?)\b"
 _THE_LAST = "(?:in|over|during|within|for|from) the (?:last|previous|most recent)|past"
 _ONWARDS = r"on(?=\W*$|,| and)|onwards?|forward|(?:or|and) (?:later|after\W*$)"
