@@ -202,7 +202,9 @@ def _narrows(tokens: list[Token], index: int) -> bool:
     if _NOT_A_NOUN.match(word) and not _is_inside_a_name(tokens, index):
         return not (has_thing or shelves)
     # "Is narcolepsy among her problems?" is about the word; "what problems plague her?" is not.
-    asks_for_list = shelves and (tokens[0].typed[0] in word_list("listing") or _is_visit(shelves))
+    # A visit with no "last" or date beside it is the scene of some other question: "where can I park at the clinic?".
+    is_particular = any(token.kind in ("intents", "period") for token in tokens)
+    asks_for_list = is_particular if _is_visit(shelves) else shelves and tokens[0].typed[0] in word_list("listing")
     if not (has_thing or asks_for_list):
         return True
     kind = "thing" if has_thing else "place"

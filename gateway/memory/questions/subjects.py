@@ -49,9 +49,10 @@ def subjects_in(clause: Clause) -> Iterator[Subject]:
     places = sorted(clause.places, key=CONCEPTS.index)
     terms = list(dict.fromkeys(term_of(token, places) for token in clause.things))
     heads = [term for term in terms if term.table not in (LITERAL, "qualifiers")]
+    is_one_product = clause.says("mg") and {head.table for head in heads} == {"medications"}
     if not terms:
         yield from (_whole_shelf(clause, place) for place in places[:1])
-    elif len(heads) < 2 or {head.table for head in heads} <= {"problems", "procedures"}:
+    elif len(heads) < 2 or is_one_product or {head.table for head in heads} <= {"problems", "procedures"}:
         yield from _placed(clause, places, terms, heads[-1] if heads else None)
     else:
         # "Metformin for diabetes" asks about the drug, and "sodium/potassium" about two tests.
