@@ -55,11 +55,10 @@ def _measurements(part: Json, result: LabResult, analytes: Mapping[str, Analyte]
     for key, analyte in analytes.items():
         if not analyte.loinc.isdisjoint(loinc):
             sent = _quantity(part.get("valueQuantity")) or (None if analyte.words else _number_in_words(part))
-            value = analyte.convert(sent.value, sent.unit) if sent else _answer(part, analyte)
-            usable = value if value is not None and analyte.is_possible(value) else None
+            value = analyte.value_of(sent, loinc) if sent else _answer(part, analyte)
             name = analyte.name[0].upper() + analyte.name[1:]
             text = f"{name} {_value_text(part) or 'with no value'}, {result.collected_text or 'undated'}"
-            yield Measurement(result.citation, key, result.collected, usable, sent, text)
+            yield Measurement(result.citation, key, result.collected, value, sent, text)
 
 
 def _pressures(result: LabResult) -> list[Json]:

@@ -41,13 +41,13 @@ def score_news2(labs: LabConnector, patient: Demographics, tables: Tables, now: 
     if reason := why_not_scored(patient, circumstances, tables):
         return NotAssessable(reason)
     vitals = labs.measurements(VITAL_SIGNS, policy.vitals_fresh_since(now))
-    score = score_of(vitals, circumstances.is_on_scale_2, tables)
+    score = score_of(vitals, circumstances.is_on_scale_2, tables, now)
     if not score.points:
         return NotAssessable(f"no usable vital sign in the last {policy.fresh_vital_hours:g} hours")
     response = table.response(list(score.points.values()))
-    advice = "complete the observations" if score.missing and not score.total else response
+    advice = "complete the observations" if score.is_lower_bound and not score.total else response
     summary = f"{score.title}: {advice}.{score.caveats}"
-    return EarlyWarning(summary, table.source, score.lines, score.total, bool(score.missing))
+    return EarlyWarning(summary, table.source, score.lines, score.total, score.is_lower_bound)
 
 
 @skill()

@@ -1,5 +1,6 @@
 """Laboratory results and bedside vital signs."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from decimal import Decimal
 from typing import Protocol
@@ -26,6 +27,8 @@ class Analyte(Struct, frozen=True, forbid_unknown_fields=True):
     """For each spelling in lower case, how much of that unit makes one of `unit`."""
     zeros: dict[str, Decimal] = {}
     """For a unit whose scale starts elsewhere, what it reads when `unit` reads 0."""
+    implied_units: dict[str, tuple[str, ...]] = {}
+    """For a code, what a number without a unit is in: the first of these that makes it possible."""
     words: dict[str, Decimal] = {}
     """Answers that are not numbers, in lower case."""
     panels: frozenset[str] = frozenset()
@@ -38,7 +41,12 @@ class Analyte(Struct, frozen=True, forbid_unknown_fields=True):
         scale = self.units.get(spelling, Decimal(1) if spelling == self.unit.lower() else None)
         return (value - self.zeros.get(spelling, 0)) / scale if scale else None
 
-    def is_possible(self, value: Decimal) -> bool:
+    def value_of(self, sent: Quantity, codes: Iterable[str]) -> Decimal | None:
+        implied = () if sent.unit else (unit for code in codes for unit in self.implied_units.get(code, ()))
+        values = (self.convert(sent.value, unit) for unit in (*implied, sent.unit))
+        return next((value for value in values if value is not None and self._is_possible(value)), None)
+
+    def _is_possible(self, value: Decimal) -> bool:
         return self.possible is None or self.possible[0] <= value <= self.possible[1]
 
 

@@ -40,6 +40,7 @@ class Refused(ChartgateError):
 def authorise(principal: Principal, action: Action, chart: str, document: str) -> None:
     """An empty `chart` stands for something that spans charts, such as the list of patients."""
     if principal.chart not in (None, chart):
-        raise Refused(principal, action, chart, document, "this is outside the one chart that was granted")
+        cause = f"this is outside the one chart that was granted, which is /patients/{principal.chart}"
+        raise Refused(principal, action, chart, document, cause)
     if not principal.may(action, document):
         raise Refused(principal, action, chart, document, f"the role {principal.role} may not do this")

@@ -12,7 +12,7 @@ from connectors.lab import lab_result, was_done
 from fhir_mapping.exact_json import decode
 from fhir_mapping.placement import RETRACTED, SERIES_DOCUMENTS
 from fhir_mapping.times import stamp
-from gateway.store.pages import open_pages, writing_of
+from gateway.store.pages import open_pages, past_pages, writing_of
 from gateway.store.tables import Record, Version, table_of
 from gateway.store.transaction import Transaction, Values
 from skills.alerts.critical_results import CRITICAL_FLAGS, critical_results
@@ -69,14 +69,14 @@ def _may_complete_an_early_warning(transaction: Transaction, chart: str, arrival
         return False
     has_saturation = any(each.analyte == "oxygen_saturation" for each in arrived)
     # On scale 2 even a normal saturation scores, if the patient is on oxygen.
-    may_score = any(score_of([each], on_scale_2=False, tables=tables).total for each in arrived)
+    may_score = any(score_of([each], on_scale_2=False, tables=tables, now=arrival.at).total for each in arrived)
     if not (may_score or (has_saturation and _may_be_on_scale_2(transaction, chart))):
         return False
     news = {each.citation for each in arrived}
     replaced = {(citation.source, citation.id) for citation in news}
     charted = (m for m in _charted_vitals(transaction, chart) if (m.citation.source, m.citation.id) not in replaced)
     vitals = [*charted, *arrived]
-    scores = (score_of(vitals, on_scale_2, tables) for on_scale_2 in (False, True))
+    scores = (score_of(vitals, on_scale_2, tables, arrival.at) for on_scale_2 in (False, True))
     return any(early_warning(score, news, tables, arrival.at) for score in scores)
 
 
@@ -108,5 +108,6 @@ def _charted_vitals(transaction: Transaction, chart: str) -> list[Measurement]:
 def _revises_an_alert(transaction: Transaction, chart: str, versions: list[Values]) -> bool:
     if not (revised := {(row["source"], row["id"]) for row in versions if row["number"] > 1}):
         return False
-    findings = (each for page in open_pages(transaction.session, chart, "alerts") for each in writing_of(page).findings)
+    alerts = *open_pages(transaction.session, chart, "alerts"), *past_pages(transaction.session, chart, "alerts", "")
+    findings = (each for page in alerts for each in writing_of(page).findings)
     return any((cite.source, cite.id) in revised for finding in findings for cite in finding.line.cites)

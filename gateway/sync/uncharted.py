@@ -39,6 +39,6 @@ def raise_uncharted_results(
 
 
 def _findings(arrival: LabArrival, tables: Tables) -> list[Finding]:
-    score = score_of(fresh_vitals(arrival, tables), on_scale_2=False, tables=tables)
+    score = score_of(fresh_vitals(arrival, tables), on_scale_2=False, tables=tables, now=arrival.at)
     warning = early_warning(score, {result.citation for result in arrival.results}, tables, arrival.at)
     return [*critical_results(arrival, ADULT, tables), *([warning] if warning else [])]

@@ -39,7 +39,7 @@ def judge(
     elif is_flagged:
         reason = "flagged critical by its sender"
     elif measured and breach:
-        priority, reason = "urgent", f"its unit is missing or not recognised; read in the usual one, it is {breach.text}"
+        priority, reason = "urgent", "its unit is missing or not recognised, and in the usual one it would be critical"
     else:
         return None
     is_one_test = breach or result.quantity or len(judged) == 1
@@ -69,14 +69,12 @@ def breach_of(measured: Measurement, patient: Demographics, tables: Tables) -> B
 
 def _severity(result: LabResult, measured: Measurement | None, breach: Breach | None) -> tuple[str, Decimal]:
     """A scale on which values can be compared, and this one's place on it."""
+    value, unit = (result.quantity.value, result.quantity.unit.lower()) if result.quantity else (None, "")
     if measured and measured.value is not None:
         value, unit = measured.value, ""
-    elif result.quantity:
-        value, unit = result.quantity.value, result.quantity.unit.lower()
-    else:
-        return "flagged", Decimal(0)
-    if breach is None and {"HH", "LL"}.isdisjoint(result.flags):
-        return "flagged", Decimal(0)
+    if value is None or (breach is None and {"HH", "LL"}.isdisjoint(result.flags)):
+        # Nothing says which of two such answers is the worse, so each is news.
+        return f"flagged {result.reported.lower()}", Decimal(0)
     is_high = breach.is_high if breach else "HH" in result.flags
     return (f"high {unit}".rstrip(), value) if is_high else (f"low {unit}".rstrip(), -value)
 

@@ -50,9 +50,9 @@ class _Judging:
         if not arrived or news2.why_not_scored(self.patient, self.circumstances, self.tables):
             return []
         charted = self.labs.measurements(news2.VITAL_SIGNS, self.tables[ALERTING].vitals_fresh_since(arrival.at))
-        score = news2.score_of([*charted, *arrived], self.circumstances.is_on_scale_2, self.tables)
+        score = news2.score_of([*charted, *arrived], self.circumstances.is_on_scale_2, self.tables, arrival.at)
         finding = news2.early_warning(score, {each.citation for each in arrived}, self.tables, arrival.at)
-        return [finding] if finding else []
+        return [self._since_low_score(finding)] if finding else []
 
     def recheck(self, finding: Finding) -> Finding | Line:
         if finding.until or not finding.line.cites:
@@ -65,7 +65,7 @@ class _Judging:
     def _judged_again(self, finding: Finding, results: list[LabResult]) -> Finding | None:
         if finding.rule == news2.RULE:
             vitals = [each for result in results for each in result.measurements]
-            score = news2.score_of(vitals, self.circumstances.is_on_scale_2, self.tables)
+            score = news2.score_of(vitals, self.circumstances.is_on_scale_2, self.tables, self.now)
             return news2.early_warning(score, {each.citation for each in vitals}, self.tables, finding.at)
         again = judge(results[0], self.patient, self.tables, finding.priority, finding.at) if results else None
         return again if again and again.rule == finding.rule else None
@@ -79,6 +79,12 @@ class _Judging:
         within = (each for each in earlier if each.is_exact and not breach_of(each, self.patient, self.tables))
         recovered = [each.at for each in within if each.at and each.at < finding.at]
         return replace(finding, episode_start=max(recovered)) if recovered else finding
+
+    def _since_low_score(self, finding: Finding) -> Finding:
+        start = finding.episode_start
+        earlier = self.labs.measurements(news2.VITAL_SIGNS, self.tables[ALERTING].vitals_fresh_since(start))
+        recovered = news2.last_recovery(earlier, self.circumstances.is_on_scale_2, self.tables, finding.at)
+        return replace(finding, episode_start=max(start, recovered or start))
 
     def _has_limits_breached(self, finding: Finding) -> bool:
         """If only the sender thinks it critical, our limits cannot say that an earlier value was a recovery."""

@@ -1,6 +1,6 @@
 """Alerts from a patient's own devices. Most of their alarms are false, so a reading must be good, and must last."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from decimal import Decimal
@@ -45,6 +45,7 @@ class WearableRules(Struct, frozen=True, forbid_unknown_fields=True):
     source: str
     fewest_readings: int
     longest_gap_minutes: float
+    recovery_minutes: float
     regular_readings_a_day: int
     silent_hours: float
     possible: dict[Metric, tuple[Decimal, Decimal]]
@@ -56,13 +57,23 @@ class WearableRules(Struct, frozen=True, forbid_unknown_fields=True):
 
     def stretches(self, limit: Limit, readings: list[Reading]) -> Iterator[list[Reading]]:
         """Unbroken runs of one device's good readings that stay beyond the limit for long enough."""
-        gap, lasting = timedelta(minutes=self.longest_gap_minutes), timedelta(minutes=limit.minutes)
+        return self._runs(readings, limit.is_breached_by, limit.minutes)
+
+    def recoveries(self, limit: Limit, readings: list[Reading]) -> list[datetime]:
+        """The ends of the runs that stay within it for long enough to end an episode."""
+        runs = self._runs(readings, lambda value: not limit.is_breached_by(value), self.recovery_minutes)
+        return [run[-1].at for run in runs]
+
+    def _runs(
+        self, readings: list[Reading], fits: Callable[[Decimal], bool], minutes: float
+    ) -> Iterator[list[Reading]]:
+        gap, lasting = timedelta(minutes=self.longest_gap_minutes), timedelta(minutes=minutes)
         runs: list[list[Reading]] = [[]]
         for reading in readings:
-            is_beyond = limit.is_breached_by(reading.value)
-            if runs[-1] and (not is_beyond or reading.at - runs[-1][-1].at > gap):
+            is_in_run = fits(reading.value)
+            if runs[-1] and (not is_in_run or reading.at - runs[-1][-1].at > gap):
                 runs.append([])
-            if is_beyond:
+            if is_in_run:
                 runs[-1].append(reading)
         return (run for run in runs if len(run) >= max(self.fewest_readings, 1) and run[-1].at - run[0].at >= lasting)
 
@@ -111,16 +122,17 @@ class _Sensor:
         for device in dict.fromkeys(reading.device for reading in good):
             own = [reading for reading in good if reading.device == device]
             for limit in limits:
+                recoveries = rules.recoveries(limit, own)
                 for stretch in rules.stretches(limit, own):
                     if stretch[-1].at >= fresh_since and not (limit.unless_walking and self._was_walking(stretch)):
-                        yield self._finding(limit, stretch, is_over=stretch[-1] is not own[-1])
+                        yield self._finding(limit, stretch, recoveries, is_over=stretch[-1] is not own[-1])
 
     def _was_walking(self, stretch: list[Reading]) -> bool:
         start, end = stretch[0].at, stretch[-1].at
         steps = sum(reading.value for reading in self.wearables.readings("steps", start) if reading.at <= end)
         return steps >= WALKING_STEPS_A_MINUTE * ((end - start) / timedelta(minutes=1))
 
-    def _finding(self, limit: Limit, stretch: list[Reading], is_over: bool) -> Finding:
+    def _finding(self, limit: Limit, stretch: list[Reading], recoveries: list[datetime], is_over: bool) -> Finding:
         start, end = (reading.at.astimezone(self.now.tzinfo) for reading in (stretch[0], stretch[-1]))
         side, worst = ("above", max) if limit.below is None else ("below", min)
         unit, minutes = UNITS[self.metric], (end - start) // timedelta(minutes=1)
@@ -131,7 +143,9 @@ class _Sensor:
         )
         line = Line(text + " It has since recovered." * is_over, tuple(dict.fromkeys(r.citation for r in stretch))[-5:])
         priority = "urgent" if is_over and limit.priority == "emergency" else limit.priority
-        episode_start = self.tables[ALERTING].vital_episode_start(start)
+        episode_start = max(
+            [self.tables[ALERTING].vital_episode_start(start), *(at for at in recoveries if at < start)]
+        )
         return Finding(limit.rule, title, line, priority, side, limit.severity, start, episode_start, until=end)
 
     def _silence(self) -> Iterator[Finding]:

@@ -117,7 +117,7 @@ def _review(
     summary = f"{found} These rules are not a complete check." + f" Not checked: {'; '.join(unchecked)}." * bool(
         unchecked
     )
-    sources = "; ".join(dict.fromkeys(each.source for each in findings)) or "the table `drugs`"
+    sources = "; ".join(dict.fromkeys(each.source for each in findings)) or "Chartgate's table of drugs"
     return DrugReview(summary, sources, tuple(each.line for each in checked), tuple(findings), unchecked)
 
 

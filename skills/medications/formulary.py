@@ -57,4 +57,4 @@ def _names(drug: str, words: str) -> bool:
 
 
 def _plain(name: str) -> str:
-    return " ".join(re.findall(r"[^\W\d_]+|[\d.]+", name.lower()))
+    return " ".join(re.findall(r"[^\W\d_]+|[\d.]+|%", name.lower()))

@@ -19,7 +19,7 @@ KIDNEYS = TABLES[KIDNEY]
 
 
 def score(*observations, on_scale_2=False):
-    return score_of([each for o in observations for each in typed(o).measurements], on_scale_2, TABLES)
+    return score_of([each for o in observations for each in typed(o).measurements], on_scale_2, TABLES, NOW)
 
 
 def mg_dl(value, unit):
@@ -36,7 +36,7 @@ def mg_dl(value, unit):
         ("celsius", {"35.0": 3, "35.1": 1, "36.0": 1, "36.1": 0, "38.04": 0, "38.05": 1, "39.0": 1, "39.1": 2}),
         ("fahrenheit", {"95.0": 3, "95.1": 1, "96.8": 1, "96.9": 0, "100.4": 0, "100.5": 1, "102.2": 1, "102.3": 2}),
         ("flow", {0: 0, "0.5": 2}),
-        ("avpu", {"Alert": 0, "Confused": 3, "V": 3, "Pain": 3, "Unresponsive": 3}),
+        ("avpu", {"Alert": 0, "Confused": 3, "V": 3, "Pain": 3, "Unresponsive": 3, "Obtunded": 3}),
     ],
 )
 def test_news2_changes_band_at_the_published_edges(sign, points):
@@ -64,8 +64,24 @@ def test_news2_reads_panels_kilopascals_pairs_and_inspired_oxygen():
 def test_news2_takes_the_newest_value_and_leaves_out_what_cannot_be_true_or_read():
     assert score(*vitals(pulse=80), *vitals(ago(hours=1), pulse=140)).total == 0
     assert score(*vitals(pulse=80), *vitals(pulse=140), *vitals(pulse=70)).total == 3
-    unusable = score(*vitals(saturation=0, celsius="98.6", avpu="asleep", pulse=900), observation("8310-5", 34, ""))
+    unusable = score(*vitals(saturation=0, celsius="98.6", avpu="asleep", pulse=900), observation("8310-5", 50, ""))
     assert (unusable.points, unusable.title) == ({}, "NEWS2 at least 0")
+
+
+def test_news2_tells_celsius_from_fahrenheit_without_a_unit():
+    assert [score(observation("8310-5", value, "")).total for value in (34, "40.2", "98.6", 104)] == [3, 2, 0, 2]
+
+
+def test_an_older_value_does_not_hide_a_newer_one_that_cannot_be_read():
+    normal = vitals(ago(hours=1), breaths=16, saturation=98, flow=0, systolic=120, pulse=70, celsius=37, avpu="A")
+    doubtful = score(*normal, *vitals(avpu="RASS -4"))
+    assert (score(*normal).title, doubtful.title) == ("NEWS2 0", "NEWS2 at least 0")
+    assert "Could not be scored: Consciousness RASS -4" in doubtful.caveats
+
+
+@pytest.mark.parametrize(("ahead", "real"), [(70, 140), (140, 70)])
+def test_of_a_value_dated_ahead_and_the_newest_real_one_the_worse_counts(ahead, real):
+    assert score(*vitals(ago(hours=-5), pulse=ahead), *vitals(ago(minutes=1), pulse=real)).total == 3
 
 
 @pytest.mark.parametrize(

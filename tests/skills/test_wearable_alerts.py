@@ -79,6 +79,17 @@ def test_a_stretch_that_goes_on_is_raised_again_only_when_it_deepens(ward, clock
     assert [go_on(84), go_on(78)] == [2, 3]
 
 
+@pytest.mark.parametrize(("between", "then", "count"), [(30, 78, 2), (29, 78, 1), (5, 65, 2)])
+def test_a_relapse_after_half_an_hour_or_a_deeper_fall_is_raised_again(ward, clock, sandbox, between, then, count):
+    load(ward, patient())
+    clock.advance(hours=-2)
+    for value, minutes in ((78, 5), (97, between), (then, 5), (then, 5)):
+        clock.advance(minutes=minutes + 1)
+        wear(ward, *lasting(value, minutes, until=clock.now))
+        run_agents(ward, sandbox)
+    assert len(rows(ward, AuthoredPage, document="escalations")) == count
+
+
 @pytest.mark.parametrize(("minutes", "hours", "is_silent"), [(12, 13, True), (12, 11, False), (1, 13, False)])
 def test_a_regular_sensors_silence_is_one_routine_alert(ward, clock, run, minutes, hours, is_silent):
     load(ward, patient())
