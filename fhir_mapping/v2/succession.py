@@ -2,6 +2,7 @@
 
 from fhir_mapping.exact_json import Json
 from fhir_mapping.times import sortable
+from fhir_mapping.v2.changes import Change, Patch, patched
 from fhir_mapping.wording import codes, concept_text
 
 RESULT_TYPES = ("Observation", "DiagnosticReport")
@@ -27,6 +28,21 @@ def is_another(stored: Json, sent: Json) -> bool:
         return False
     is_earlier_stage = sent["status"] in PROVISIONAL or stored["status"] not in _AS_FIRST_SENT
     return not (is_earlier_stage and sortable(sent.get("issued", "")) < sortable(stored.get("issued", "")))
+
+
+def cancels_report(change: Change) -> bool:
+    return change.type == "DiagnosticReport" and change.patch.get("status") == "cancelled"
+
+
+def cancelled_results(cancellation: Change, report: Json) -> list[Change]:
+    """A cancellation of each result that the stored report has and the message leaves out."""
+    left_out = (each["reference"] for each in report.get("result", ()) if each not in cancellation.patch["result"])
+    ids = (reference.removeprefix("Observation/") for reference in left_out)
+    return [Change("Observation", id, cancellation.as_of, {"status": "cancelled"}, {}, _unless_retracted) for id in ids]
+
+
+def _unless_retracted(stored: Json, patch: Patch) -> Json | None:
+    return patched(stored, patch) if stored and stored["status"] != "entered-in-error" else None
 
 
 def _filler_number(order: Json) -> str:

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
+from fhir_mapping.exact_json import decode
 from fhir_mapping.revisions import with_old_numbers
 from fhir_mapping.v2 import Change, Conversion, Identity, PatientPart
+from fhir_mapping.v2.succession import cancelled_results, cancels_report
 from gateway.settings import Settings
 from gateway.store.records import V2_SOURCE, PatientRecord, record_id
 from gateway.sync.charting import Charting, Tally
@@ -79,6 +81,10 @@ class MessagePlan:
             if is_late:
                 self.remarks.add(f"its {change.type} is older than the one charted, which stands")
             yield is_change
+        for cancellation in filter(cancels_report, changes):
+            report = decode(self._charting.versions.history(cancellation.type, cancellation.id).content)
+            if report["status"] == "cancelled":
+                yield from self._apply(record, cancelled_results(cancellation, report), message)
         # A bare cancellation tries both kinds of order, so it is enough that one change from a segment finds its mark.
         found = {change.line for change in changes if self._charting.versions.history(change.type, change.id).count}
         if any(change.line not in found for change in changes):
