@@ -59,6 +59,8 @@ class Writing(msgspec.Struct, frozen=True, omit_defaults=True):
     is_withdrawn: bool = False
     """This version closes the open page, and its lines say why."""
     expires: datetime | None = None
+    corrects: tuple[Finding, ...] = ()
+    """Findings that no longer stand. This is the next version of the alert that holds them, even a resolved one."""
 
 
 class NotAssessable(msgspec.Struct, frozen=True, tag=True):
@@ -83,7 +85,7 @@ class Chart(Protocol):
         """All of a document's open pages."""
 
     def past_pages(self, document: str, key: str) -> list[Writing]:
-        """The latest pages with this key that a clinician has resolved, or that are entries of a log."""
+        """The latest pages with this key, or any if it is empty, that a clinician has resolved or that are in a log."""
 
     def append(self, writing: Writing) -> None:
         """Add a page. All that a run appends is committed together when it ends."""

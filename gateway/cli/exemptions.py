@@ -15,7 +15,7 @@ commands.add_typer(exemptions, name="exemptions")
 @exemptions.command()
 def add(
     patient: Patient,
-    rule: Annotated[str, typer.Argument(help='Such as "critical potassium" or NEWS2.')],
+    rule: Annotated[str, typer.Argument(help='Such as "high potassium" or NEWS2.')],
     reason: Annotated[str, typer.Option(help="Why, for the record.")],
     days: Annotated[float, typer.Option(help="How long it lasts.")],
     name: Clinician,

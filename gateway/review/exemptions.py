@@ -15,7 +15,7 @@ from gateway.store.store import Store
 from gateway.store.tables import AuthoredPage
 from gateway.store.transaction import Transaction
 from skills.alerts.policy import ALERTING
-from skills.alerts.rules import exemptable_rules
+from skills.alerts.rules import exemptable_rules, sides_of_lab_rules
 from skills.contract import Writing
 
 EXEMPTIONS = "exemptions"
@@ -36,6 +36,9 @@ def exempt(store: Store, clinician: Principal, chart: str, rule: str, reason: st
     """It replaces any earlier exemption from the same rule. Returns its id."""
     rules = {each.lower(): each for each in exemptable_rules(store.tables)}
     longest = store.tables[ALERTING].longest_exemption_days
+    for whole, sides in sides_of_lab_rules(store.tables).items():
+        if rule.lower() == whole.lower():
+            raise ChartgateError(rule, "an exemption covers one side of a test", f"choose {' or '.join(sides)}")
     if rule.lower() not in rules:
         raise ChartgateError(rule, "there is no such rule", f"choose one of: {', '.join(rules.values())}")
     if not one_line(reason):

@@ -41,8 +41,9 @@ def open_pages(session: Session, chart: str, document: str) -> Sequence[Authored
 
 
 def past_pages(session: Session, chart: str, document: str, key: str) -> Sequence[AuthoredPage]:
-    status = "resolved" if document in OPEN_STATUS else LOGGED
-    return session.exec(_newest_first(chart, document, status).filter_by(key=key).limit(PAST_PAGES_READ)).all()
+    """An empty `key` finds those of any."""
+    query = _newest_first(chart, document, "resolved" if document in OPEN_STATUS else LOGGED)
+    return session.exec((query.filter_by(key=key) if key else query).limit(PAST_PAGES_READ)).all()
 
 
 def _newest_first(chart: str, document: str, status: str) -> SelectOfScalar[AuthoredPage]:
@@ -65,20 +66,31 @@ def current_page(session: Session, document: str, id: str) -> AuthoredPage:
 def append_page(transaction: Transaction, principal: Principal, record: str, writing: Writing, cause: str) -> str:
     """The page's id."""
     chart = chart_of(transaction.session, record)
-    if writing.is_withdrawn:
+    if writing.is_withdrawn or writing.corrects:
         # To be allowed to raise an alert is not to be allowed to make one go away.
         authorise(principal, "append", chart, "withdrawals")
-    previous = find_open(transaction.session, chart, writing.document, writing.key)
+    previous = _previous(transaction.session, chart, writing)
     if previous and writing_of(previous) == writing:
         return previous.id
-    status = WITHDRAWN if writing.is_withdrawn else OPEN_STATUS.get(writing.document, LOGGED)
+    standing = previous.status if previous else OPEN_STATUS.get(writing.document, LOGGED)
+    status = WITHDRAWN if writing.is_withdrawn else standing
     return _add_version(transaction, principal, "append", record, writing, status, previous, cause)
+
+
+def _previous(session: Session, chart: str, writing: Writing) -> AuthoredPage | None:
+    still_open = find_open(session, chart, writing.document, writing.key)
+    if not writing.corrects:
+        return still_open
+    pages = (still_open, *past_pages(session, chart, writing.document, writing.key))
+    return next((page for page in pages if page and writing.corrects[0] in writing_of(page).findings), still_open)
 
 
 def restate_page(
     transaction: Transaction, principal: Principal, action: Action, page: AuthoredPage, status: str
 ) -> None:
-    _add_version(transaction, principal, action, page.record, writing_of(page), status, page, cause=page.event)
+    # A change of status corrects nothing, and must not be paged as if it did.
+    writing = msgspec.structs.replace(writing_of(page), corrects=())
+    _add_version(transaction, principal, action, page.record, writing, status, page, cause=page.event)
 
 
 def _add_version(

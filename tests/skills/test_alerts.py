@@ -286,16 +286,23 @@ def test_a_role_that_may_raise_alerts_may_not_withdraw_them(ward, send):
 
 def test_an_exemption_covers_one_rule_until_it_expires_and_hides_nothing(ward, clock, sandbox, send):
     load(ward, patient())
-    exempt(ward, CLINICIAN, find_chart(ward, "ada"), "Critical Potassium", "On dialysis", days=2)
+    exempt(ward, CLINICIAN, find_chart(ward, "ada"), "High Potassium", "On dialysis", days=2)
     assert (send("6.8"), values(ward, "ada")) == (0, ["6.8"])
     receive(ward, observed(clock.now, **SEVEN))
     assert (send("6.8", "F2", hours_later=47), titles(ward)) == (1, ["NEWS2 at least 7"])
     assert (send("6.8", "F3", hours_later=1), list_exemptions(ward, OPERATOR)) == (2, [])
 
 
+@pytest.mark.parametrize(("side", "covered", "other"), [("high", "6.8", "1.9"), ("low", "1.9", "6.8")])
+def test_an_exemption_covers_one_side_of_a_test(ward, send, side, covered, other):
+    load(ward, patient())
+    exempt(ward, CLINICIAN, find_chart(ward, "ada"), f"{side} potassium", "Expected", days=2)
+    assert (send(covered), send(other, "F2")) == (0, 1)
+
+
 def test_an_exemption_does_not_cover_a_senders_flag_and_can_be_ended(ward, send):
     load(ward, patient())
-    id = exempt(ward, CLINICIAN, find_chart(ward, "ada"), "critical potassium", "On dialysis", days=2)
+    id = exempt(ward, CLINICIAN, find_chart(ward, "ada"), "high potassium", "On dialysis", days=2)
     assert (send("6.8", flag="HH"), send("7.0", "F2")) == (1, 1)
     end_exemption(ward, CLINICIAN, id)
     assert send("7.0", "F3") == 2
@@ -304,7 +311,9 @@ def test_an_exemption_does_not_cover_a_senders_flag_and_can_be_ended(ward, send)
 @pytest.mark.parametrize(
     ("who", "rule", "reason", "days", "complaint"),
     [
-        (CLINICIAN, "potasium", "x", 1, "critical potassium"),
+        (CLINICIAN, "potasium", "x", 1, "high potassium, low potassium"),
+        (CLINICIAN, "critical potassium", "x", 1, "high potassium or low potassium"),
+        (CLINICIAN, "low INR", "x", 1, "no such rule"),
         (CLINICIAN, "NEWS2", " ", 1, "no reason"),
         (CLINICIAN, "NEWS2", "x", 366, "must expire"),
         (OPERATOR, "NEWS2", "x", 1, "may not"),

@@ -4,9 +4,9 @@ from fhir_mapping.exact_json import Json
 from gateway.access.policy import GATEWAY
 from gateway.review.paging.acknowledging import secret_of
 from gateway.review.paging.locations import places_of
-from gateway.review.paging.states import page_behind
+from gateway.review.paging.states import NEEDING_NO_ANSWER, page_behind
 from gateway.store.charts import ChartReader
-from gateway.store.pages import chart_of, writing_of
+from gateway.store.pages import chart_of, current_page, writing_of
 from gateway.store.store import Store
 from gateway.store.tables import PagerMessage
 from gateway.store.transaction import Transaction
@@ -18,6 +18,7 @@ _TEXTS = {
     "alert": "{priority} alert",
     "code": "{priority} call for a response team",
     "withdrawal": "Withdrawn: the {priority} alert that was paged earlier no longer stands",
+    "correction": "The {priority} alert that was paged earlier still stands, but one of its results has a correction",
     "summary": "{priority}: {count} more, too many to page one by one",
 }
 _FALLBACK_TEXTS = {
@@ -32,7 +33,7 @@ def body_of(store: Store, transaction: Transaction, message: PagerMessage, carri
     if message.kind == "summary":
         shown = sorted(carried, key=lambda each: each.priority != "emergency")[:ITEMS_IN_A_SUMMARY]
         body |= {"count": len(carried), "items": [_item(store, transaction, each) for each in shown]}
-    if message.kind != "withdrawal":
+    if message.kind not in NEEDING_NO_ANSWER:
         body["acknowledge_url"] = f"{body['link']}/acknowledge/{secret_of(store, message.id)}"
     return body
 
@@ -57,6 +58,8 @@ def _item(store: Store, transaction: Transaction, message: PagerMessage, count: 
 
 def _details(transaction: Transaction, message: PagerMessage) -> Json:
     page, chart_id = page_behind(transaction.session, message), chart_of(transaction.session, message.record)
+    if message.kind == "correction":
+        page = current_page(transaction.session, "alerts", message.alert)
     transaction.note(GATEWAY, "read", chart_id, page.document, f"{page.id} for {message.recipient}")
     writing, chart = writing_of(page), ChartReader(transaction.session, GATEWAY, chart_id)
     return {

@@ -13,7 +13,7 @@ from fhir_mapping.times import stamp
 from gateway.logs import log
 from gateway.review.paging.bodies import body_of
 from gateway.review.paging.queueing import fall_back
-from gateway.review.paging.states import carried_by, move, record_step
+from gateway.review.paging.states import NEEDING_NO_ANSWER, carried_by, move, record_step
 from gateway.review.paging.watching import take_notice
 from gateway.settings import PagingSettings
 from gateway.store.store import Store
@@ -95,7 +95,7 @@ def _note_delivery(paging: PagingSettings, id: str, transaction: Transaction) ->
     message.problem = ""
     for each in carried_by(transaction.session, message, *_UNSENT):
         each.due_at = stamp(transaction.moment + timedelta(seconds=paging.acknowledge_within_seconds))
-        move(transaction, each, "delivered" if each.kind == "withdrawal" else "sent")
+        move(transaction, each, "delivered" if each.kind in NEEDING_NO_ANSWER else "sent")
     if message.state == "waiting":
         move(transaction, message, "delivered")
 

@@ -15,6 +15,7 @@ State = Literal[
 
 UNDER_WAY = ("waiting", "collapsed", "sent")
 UNACKNOWLEDGED = (*UNDER_WAY, "unanswered", "undeliverable")
+NEEDING_NO_ANSWER = ("withdrawal", "correction")
 
 
 def move(transaction: Transaction, message: PagerMessage, state: State, by: Principal = GATEWAY) -> None:

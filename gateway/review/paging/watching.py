@@ -5,6 +5,7 @@ from datetime import timedelta
 from functools import partial
 
 from sqlalchemy import exists
+from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
 from fhir_mapping.times import stamp
@@ -15,7 +16,7 @@ from gateway.review.paging.routing import recipients_for
 from gateway.review.paging.states import UNACKNOWLEDGED, UNDER_WAY, move
 from gateway.settings import PagingSettings
 from gateway.store.charts import ChartReader
-from gateway.store.pages import LOGGED, WITHDRAWN, chart_of
+from gateway.store.pages import LOGGED, WITHDRAWN, chart_of, writing_of
 from gateway.store.store import Store
 from gateway.store.tables import AuthoredPage, PagerMessage, PagingMark, Record, new_id
 from gateway.store.transaction import Transaction
@@ -30,7 +31,7 @@ def take_notice(store: Store) -> None:
     with store.database.snapshot() as session:
         mark = session.exec(select(PagingMark)).first()
         is_recent = mark and mark.since > stamp(store.clock() - 2 * MARK_LAG)
-        if mark and is_recent and not (_news(session, mark.since) or _overtaken(session, mark.since)):
+        if mark and is_recent and not any(find(session, mark.since) for find in (_news, _overtaken, _misinformed)):
             return
     store.write(partial(_notice, store))
 
@@ -56,6 +57,8 @@ def _notice(store: Store, transaction: Transaction) -> None:
         _announce(transaction, paging, page)
     for message, alert in _overtaken(session, mark.since):
         _close(transaction, paging, message, alert)
+    for message in _misinformed(session, mark.since):
+        enqueue(transaction, paging, follow_up(message, kind="correction"))
     mark.since = max(mark.since, stamp(transaction.moment - MARK_LAG))
     session.add(mark)
 
@@ -117,6 +120,33 @@ def _overtaken(session: Session, since: str) -> Sequence[tuple[PagerMessage, Aut
         of_alerts.where(AuthoredPage.status == WITHDRAWN, PagerMessage.state != "withdrawn"),
     )
     return [(message, alert) for query in queries for message, alert in session.exec(query.order_by(PagerMessage.id))]
+
+
+def _misinformed(session: Session, since: str) -> list[PagerMessage]:
+    """One message for each recipient who has yet to hear that an alert, though it stands, has been corrected."""
+    escalation, told = aliased(AuthoredPage), aliased(PagerMessage)
+    is_told = exists().where(
+        col(told.kind) == "correction",
+        col(told.alert) == PagerMessage.alert,
+        col(told.recipient) == PagerMessage.recipient,
+        col(told.first_due_at) >= AuthoredPage.at,
+    )
+    query = select(PagerMessage, AuthoredPage).where(
+        AuthoredPage.document == "alerts",
+        # Superseded versions count too. Naming both values lets the index reach `at`.
+        col(AuthoredPage.current).in_((True, False)),
+        col(AuthoredPage.status).in_(("open", "resolved")),
+        AuthoredPage.at >= since,
+        PagerMessage.alert == AuthoredPage.id,
+        PagerMessage.kind == "alert",
+        PagerMessage.attempts > 0,
+        PagerMessage.state != "withdrawn",
+        PagerMessage.about == escalation.id,
+        escalation.event < AuthoredPage.event,
+        ~is_told,
+    )
+    found = session.exec(query.order_by(PagerMessage.id))
+    return list({(m.alert, m.recipient): m for m, alert in found if writing_of(alert).corrects}.values())
 
 
 def _close(transaction: Transaction, paging: PagingSettings, message: PagerMessage, alert: AuthoredPage) -> None:

@@ -15,7 +15,7 @@ class PagerMessage(SQLModel, table=True):
 
     id: str = Field(primary_key=True)
     kind: str
-    """`alert`, `code`, `withdrawal`, or the `summary` that stands for several in a storm."""
+    """`alert`, `code`, `withdrawal`, `correction`, or the `summary` that stands for several in a storm."""
     recipient: str
     priority: str
     about: str = Field(default="", index=True)
