@@ -9,13 +9,15 @@ from fhir_mapping.pages.banner import AT_A_GLANCE
 from fhir_mapping.pages.model import Line, heading
 from fhir_mapping.pages.panels import panel_of
 from fhir_mapping.pages.results import is_abnormal
-from fhir_mapping.placement import RETRACTED
+from fhir_mapping.placement import REPORTED, RETRACTED
+from fhir_mapping.wearables.reports import SYMPTOMS
 from fhir_mapping.wording import clip
 from gateway.memory.demographic_pages import banner, gap_lines, gaps_text, is_withheld
 from gateway.memory.fitting import Gist, size_of
 from gateway.memory.listings import lines_of
 from gateway.memory.nodes import Sheet
 from gateway.memory.series_pages import latest_versions
+from gateway.memory.wearable_pages import symptom_row
 from gateway.store.charts import ChartReader
 from gateway.store.pages import OPEN_STATUS, writing_of
 from gateway.store.tables import Version
@@ -39,6 +41,8 @@ def _lines(chart: ChartReader) -> list[Line]:
         lines += [heading("Not pulled: the chart lacks these"), *_at_most(600, gaps, "demographics")]
     if alerts := _open_alerts(chart):
         lines += [heading("Open alerts"), *_at_most(600, alerts, "alerts")]
+    if symptoms := _last_symptoms(chart):
+        lines += [heading("Last reported by the patient"), *_at_most(500, symptoms, REPORTED)]
     for title, document, find, room in _PARTS:
         if chart.principal.may("read", document):
             is_lacking = is_withheld(gaps, document)
@@ -64,6 +68,10 @@ def _open_alerts(chart: ChartReader) -> list[Line]:
     return [Line(f"{page.priority.capitalize()}: {writing_of(page).title}") for page in waiting]
 
 
+def _last_symptoms(chart: ChartReader) -> list[Line]:
+    return [symptom_row(version) for version in chart.versions(document=REPORTED, section=SYMPTOMS, limit=3)]
+
+
 def _current(chart: ChartReader, document: str) -> list[Line]:
     return lines_of(chart, chart.versions(document=document, section="current"))
 
@@ -86,9 +94,9 @@ def _recent(chart: ChartReader, document: str) -> list[Line]:
 # The characters that each part may take add up to one page.
 _PARTS: tuple[tuple[str, str, Callable[[ChartReader, str], list[Line]], int], ...] = (
     ("Allergies", "allergies", _current, 1_800),
-    ("Current problems", "problems", _current, 3_000),
+    ("Current problems", "problems", _current, 2_750),
     ("Current medications", "medications", _current, 3_600),
     ("Latest vital signs", "vitals", _latest, 1_200),
-    ("Latest laboratory results", "labs", _latest, 2_400),
+    ("Latest laboratory results", "labs", _latest, 2_150),
     ("Latest encounter of each kind", "encounters", _recent, 900),
 )

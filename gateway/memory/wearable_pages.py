@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from fhir_mapping.exact_json import decode
-from fhir_mapping.pages.model import Line, paragraph
+from fhir_mapping.pages.model import Fact, Line, paragraph
 from fhir_mapping.pages.values import time_text
 from fhir_mapping.placement import REPORTED, WEARABLES
 from fhir_mapping.wearables.metrics import METRICS, Metric, rounded
@@ -47,16 +47,16 @@ def symptom_nodes(chart: ChartReader) -> list[Node]:
 
 
 def _metric_folder(chart: ChartReader, metric: Metric, section: Group) -> Folder:
-    name = f"{METRICS[metric].name} by wearable"
+    name, topics = f"{METRICS[metric].name} by wearable", (METRICS[metric].name,)
 
     def describe() -> Gist:
         (latest,) = days_between(chart, metric, section.last, section.last)
         extent = f"{counted(merged(months(chart, metric)).size, 'day')}, {span_of(section.first, section.last)}"
         text = f"{extent}. Latest day: {_said(latest)}"
-        return Gist(text, (name,), first=section.first, last=section.last, is_one_topic=True)
+        return Gist(text, topics, first=section.first, last=section.last, is_one_topic=True)
 
     def sheet(month: Group) -> Node:
-        gist = Gist(counted(month.size, "day"), first=month.first, last=month.last)
+        gist = Gist(counted(month.size, "day"), topics, first=month.first, last=month.last, is_one_topic=True)
         return Sheet(month.name, f"{name}, {month.name}", lambda: gist, partial(_month_lines, chart, metric, month))
 
     return Folder(slug(metric), name, describe, lambda: [sheet(month) for month in months(chart, metric)])
@@ -82,8 +82,9 @@ def _day_row(day: Day) -> Line:
     poor = sum(stretch.size for stretch in day.stretches) - good
     devices = clip("; ".join(sorted({stretch.device for stretch in day.stretches})), 120)
     cells = (str(day.date), *values, f"{good:,}", f"{poor:,}" if poor else "", devices)
-    text = f"{day.date} · {METRICS[day.metric].name} by wearable: {_said(day)}"
-    return Line(text, tuple(day.stretches.values())[:_CITES_PER_DAY], "row", cells)
+    fact = Fact(METRICS[day.metric].name, str(day.date), happened=figures is not None)
+    cites = tuple(day.stretches.values())[:_CITES_PER_DAY]
+    return Line(f"{day.date} · {fact.name} by wearable: {_said(day)}", cites, "row", cells, fact)
 
 
 def _said(day: Day) -> str:
@@ -101,11 +102,12 @@ def _unit(metric: Metric) -> str:
 
 def _symptom_lines(_: ChartReader, versions: Sequence[Version]) -> list[Line]:
     columns = ("When", "In the patient's words", "Severity, 0 to 10")
-    return [Line(", ".join(columns), style="columns", cells=columns), *map(_symptom_row, versions)]
+    return [Line(", ".join(columns), style="columns", cells=columns), *map(symptom_row, versions)]
 
 
-def _symptom_row(version: Version) -> Line:
+def symptom_row(version: Version) -> Line:
     symptom = symptom_in(decode(version.content))
     when, severity = time_text(symptom.at.isoformat()), "not given" if symptom.severity is None else symptom.severity
     text = f"{when} · The patient reported: {symptom.text}; severity {severity}"
-    return Line(text, (citation_of(version),), "row", (when, symptom.text, str(severity)))
+    fact = Fact(symptom.text, symptom.at.isoformat())
+    return Line(text, (citation_of(version),), "row", (when, symptom.text, str(severity)), fact)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from fhir_mapping.pages.model import Entry, Manifest
-from fhir_mapping.placement import NOT_PULLED, RETRACTED
+from fhir_mapping.placement import NOT_PULLED, REPORTED, RETRACTED
 from gateway.memory.dated_pages import BY_YEAR
 from gateway.memory.documents import EARLIER_VERSIONS
 from gateway.memory.questions.matching import Label
@@ -44,7 +44,7 @@ class Catalogue:
         found: dict[Phrase, Concept] = {}
         for pool, labels in self._surveyed.items():
             for label in labels:
-                if label.document not in ("encounters", "notes", "demographics"):
+                if label.document not in ("encounters", "notes", "demographics", REPORTED):
                     shelves = label.document if label.document == "medications" else ", ".join(pool)
                     found.setdefault(phrase_of(label.text), Concept(label.text, QUOTED, shelves=shelves))
         return found

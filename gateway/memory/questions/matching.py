@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from fhir_mapping.placement import SERIES_DOCUMENTS
+from fhir_mapping.placement import REPORTED, SERIES_DOCUMENTS
 from fhir_mapping.wording import one_line
 from gateway.memory.questions.vocabulary import LITERAL, QUOTED, Concept, listed, word_list
 from gateway.memory.questions.words import Phrase, phrase_of, root
@@ -45,7 +45,9 @@ def fitting(terms: Sequence[Concept], labels: Iterable[Label]) -> list[Label]:
     found = [label for label in found if not _words(label.text) & (_SECOND_BEST - _said(terms))] or found
     if all(term.table == LITERAL for term in terms):
         found = [label for label in found if not _is_other_specimen(terms, label)] or found
-        return [label for label in found if coverage(terms, label) == 1] or found
+        # A patient's own words are seldom just the name.
+        if any(coverage(terms, label) == 1 for label in found):
+            return [label for label in found if coverage(terms, label) == 1 or label.document == REPORTED]
     return found
 
 
@@ -72,7 +74,7 @@ def fits(term: Concept, label: Label, is_alone: bool = True) -> bool:
     """Alone, "diabetes" does not mean "Neuropathy due to diabetes"; beside "neuropathy" it does."""
     phrase = phrase_of(label.text)
     if term.table == QUOTED:
-        return phrase == term.names[0]
+        return phrase == term.names[0] or (label.document == REPORTED and _is_in(term, phrase))
     if term.title == "blood" and label.document in SERIES_DOCUMENTS:
         return _words(label.text).isdisjoint(_SPECIMENS)
     if label.code and label.code in listed(term.loinc):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fhir_mapping.placement import SERIES_DOCUMENTS
+from fhir_mapping.placement import REPORTED, SERIES_DOCUMENTS, WEARABLES
 from gateway.memory.questions.vocabulary import Concept, listed
 
 Pool = tuple[str, ...]
@@ -10,9 +10,10 @@ Pool = tuple[str, ...]
 
 ORDERS: Pool = ("medications/current", "medications/past")
 DOSES: Pool = ("medications/administrations", "medications/dispenses")
+AILMENTS: Pool = ("problems", REPORTED)
 ANYWHERE: tuple[Pool, ...] = (
-    *(("problems",), ("procedures",), ORDERS, SERIES_DOCUMENTS, ("immunizations",)),
-    *(("care",), ("reports",), DOSES, ("encounters",)),
+    *(AILMENTS, ("procedures",), ORDERS, SERIES_DOCUMENTS, ("immunizations",)),
+    *(("care",), ("reports",), DOSES, ("encounters",), (WEARABLES,)),
 )
 _SHELVES_OF_TABLE = {
     "procedures": "procedures, reports/imaging, problems",
@@ -30,6 +31,8 @@ def pools_of(concept: Concept) -> tuple[Pool, ...]:
     shelves = listed(concept.shelves or _SHELVES_OF_TABLE.get(concept.table, concept.table))
     if concept.is_place and len(shelves) == 1 and shelves[0] in SERIES_DOCUMENTS:
         return (tuple(shelves),)
+    if tuple(shelves) in (AILMENTS, AILMENTS[:1]) and not concept.is_place:
+        return (AILMENTS,)
     pools = tuple(dict.fromkeys(pool for shelf in shelves for pool in _pools_of_shelf(shelf)))
     return (tuple(shelf for pool in pools for shelf in pool),) if concept.pooled else pools
 
@@ -52,7 +55,10 @@ def sense_among(senses: Sequence[Concept], places: Sequence[Concept]) -> Concept
 
 
 def _pools_of_shelf(shelf: str) -> list[Pool]:
-    """Sources disagree on what is a laboratory result and what a vital sign, so a test is looked for in all."""
+    """Sources disagree on what is a laboratory result and what a vital sign, so a test is looked for in all.
+
+    The patient's own devices answer only for what no clinician has measured.
+    """
     if shelf == "medications":
         return [ORDERS, DOSES]
-    return [SERIES_DOCUMENTS if shelf in SERIES_DOCUMENTS else (shelf,)]
+    return [SERIES_DOCUMENTS, (WEARABLES,)] if shelf in SERIES_DOCUMENTS else [(shelf,)]
