@@ -57,6 +57,8 @@ EVIDENCE = {
     "What is she on for her blood pressure?": "lisinopril",
     "What was she given for the broken ankle?": "oxycodone",
     "What does she take for diabetes or hypertension?": "lisinopril metformin-24",
+    "Is she on any ACEIs?": "lisinopril",
+    "List all her metformin prescriptions, including the stopped ones.": "metformin-18 metformin-24",
     "Which drugs has she stopped?": "losartan metformin-18 oxycodone",
     "What was she taking in 2020?": "lisinopril oxycodone",
     "medications other than metformin": "lisinopril",
