@@ -24,7 +24,7 @@ def without_copies(records: Sequence[Record]) -> list[ColumnElement[bool]]:
         own = [record.id for record in of_source]
         if earlier:
             is_copy = exists().where(
-                *(col(getattr(original, name)) == getattr(Version, name) for name in ("id", "type", "digest")),
+                *(col(getattr(original, name)) == getattr(Version, name) for name in ("id", "type", "likeness")),
                 # Written so that no planner prefers the index by record to the key.
                 (col(original.record) + "").in_(earlier),
                 col(original.current),
@@ -74,6 +74,6 @@ def _echoes(simultaneous: list[Version]) -> Iterator[Version]:
         pair = {(V2_SOURCE, ours.id, theirs.source), (theirs.source, theirs.id, V2_SOURCE)}
         if paired.isdisjoint(pair) and is_same_result(sent, held):
             paired |= pair
-            if ours.digest != theirs.digest:
+            if (ours.id, ours.likeness) != (theirs.id, theirs.likeness):
                 # Alerts cite the message's result, which came first. It gives way only to keep a flag in view.
                 yield ours if "interpretation" in held and "interpretation" not in sent else theirs

@@ -6,17 +6,20 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import bindparam, case, select, update
 
+from fhir_mapping.copies import is_copy
 from fhir_mapping.outline import Outline
 from fhir_mapping.pages.model import Citation
 from gateway.store.tables import Alias, Version, table_of
 from gateway.store.transaction import Transaction, Values
 
+LIKENESS_BYTES = 8
+
 VERSIONS, _aliases = table_of(Version), table_of(Alias)
 _v = VERSIONS.c
 _HISTORIES = select(
-    *(_v.type, _v.id, _v.number, _v.current, _v.record, _v.as_of, _v.digest),
+    *(_v.type, _v.id, _v.number, _v.current, _v.record, _v.as_of, _v.digest, _v.source, _v.likeness),
     case((_v.current, _v.content)).label("content"),
-).where(_v.source == bindparam("source"), _v.id.in_(bindparam("ids", expanding=True)))
+).where(_v.id.in_(bindparam("ids", expanding=True)))
 _ONE = update(VERSIONS).where(
     _v.source == bindparam("s"), _v.type == bindparam("t"), _v.id == bindparam("i"), _v.number == bindparam("n")
 )
@@ -49,6 +52,7 @@ class Versions:
         self._transaction = transaction
         self._loaded: set[str] = set()
         self._histories: dict[tuple[str, str], History] = defaultdict(History)
+        self._elsewhere: dict[tuple[str, str], list[tuple[bytes, bytes]]] = defaultdict(list)
         self._retired: list[Values] = []
         self._confirmed: list[Values] = []
 
@@ -56,7 +60,11 @@ class Versions:
         if not (unseen := [id for id in ids if id not in self._loaded]):
             return
         self._loaded.update(unseen)
-        for row in self._transaction.execute(_HISTORIES, {"source": self.source, "ids": unseen}):
+        for row in self._transaction.execute(_HISTORIES, {"ids": unseen}):
+            if row.source != self.source:
+                if row.current:
+                    self._elsewhere[row.type, row.id].append((row.content, row.likeness))
+                continue
             history = self._histories[row.type, row.id]
             history.count += 1
             history.digests.add(row.digest)
@@ -106,6 +114,7 @@ class Versions:
             "at": at,
             "encounter": outline.encounter,
             "digest": outline.digest,
+            "likeness": self._likeness(outline),
             "content": outline.content,
         }
 
@@ -115,6 +124,11 @@ class Versions:
             if updates:
                 self._transaction.execute(_ONE, updates)
                 updates.clear()
+
+    def _likeness(self, outline: Outline) -> bytes:
+        namesakes = self._elsewhere.get((outline.type, outline.id), ())
+        copied = (likeness for content, likeness in namesakes if is_copy(content, outline.content))
+        return next(copied, outline.digest[:LIKENESS_BYTES])
 
     def _key(self, outline: Outline, history: History) -> Values:
         return {"s": self.source, "t": outline.type, "i": outline.id, "n": history.number}

@@ -49,6 +49,24 @@ def test_results_within_one_source_are_never_collapsed(store, clock):
     assert shown(store) == ["files", "hl7v2"]
 
 
+@pytest.mark.parametrize(
+    ("change", "count"),
+    [
+        ({}, 1),
+        ({"status": "amended"}, 2),
+        ({"encounter": {"reference": "Encounter/another"}}, 2),
+        ({"meta": {"tag": [{"code": "checked"}]}}, 2),
+    ],
+)
+def test_a_servers_copy_of_a_file_shows_once_unless_it_says_something_else(store, change, count):
+    filed = {"encounter": {"reference": "urn:uuid:e1"}, "performer": [{"reference": "Practitioner?identifier=npi|1"}]}
+    served = {"encounter": {"reference": "Encounter/e1"}, "performer": [{"reference": "Practitioner/7"}]}
+    stamp = {"meta": {"versionId": "1", "lastUpdated": "2026-03-01T10:00:00Z"}}
+    load(store, patient(), potassium() | filed)
+    load(store, patient(), stamp | potassium() | served | change, source="other")
+    assert len(shown(store)) == count
+
+
 def test_the_same_resource_under_two_sources_shows_once_and_can_still_be_cited(store):
     load(store, patient(), potassium(), potassium("k2"))
     load(store, patient(), potassium(), potassium("k2", "5.0"), source="other")

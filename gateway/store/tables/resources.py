@@ -28,6 +28,8 @@ class Version(SQLModel, table=True):
     encounter: str
     event: str = Field(index=True)
     digest: bytes
+    likeness: bytes
+    """Shared with another source's version of which this is a copy."""
     content: bytes
 
 

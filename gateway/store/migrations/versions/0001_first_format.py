@@ -174,6 +174,7 @@ def upgrade() -> None:
         _required("current", sa.Boolean()),
         *map(_text, ("document", "section", "label", "at", "encounter", "event")),
         _required("digest", sa.LargeBinary()),
+        _required("likeness", sa.LargeBinary()),
         _required("content", sa.LargeBinary()),
         sa.PrimaryKeyConstraint("id", "source", "type", "number"),
     )
