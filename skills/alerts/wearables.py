@@ -122,17 +122,18 @@ class _Sensor:
         for device in dict.fromkeys(reading.device for reading in good):
             own = [reading for reading in good if reading.device == device]
             for limit in limits:
-                recoveries = rules.recoveries(limit, own)
                 for stretch in rules.stretches(limit, own):
                     if stretch[-1].at >= fresh_since and not (limit.unless_walking and self._was_walking(stretch)):
-                        yield self._finding(limit, stretch, recoveries, is_over=stretch[-1] is not own[-1])
+                        yield self._finding(limit, stretch, own)
 
     def _was_walking(self, stretch: list[Reading]) -> bool:
         start, end = stretch[0].at, stretch[-1].at
         steps = sum(reading.value for reading in self.wearables.readings("steps", start) if reading.at <= end)
         return steps >= WALKING_STEPS_A_MINUTE * ((end - start) / timedelta(minutes=1))
 
-    def _finding(self, limit: Limit, stretch: list[Reading], recoveries: list[datetime], is_over: bool) -> Finding:
+    def _finding(self, limit: Limit, stretch: list[Reading], own: list[Reading]) -> Finding:
+        """`own` is all of the device's good readings, among which the stretch lies."""
+        is_over, recoveries = stretch[-1] is not own[-1], self.tables[WEARABLE_ALERTS].recoveries(limit, own)
         start, end = (reading.at.astimezone(self.now.tzinfo) for reading in (stretch[0], stretch[-1]))
         side, worst = ("above", max) if limit.below is None else ("below", min)
         unit, minutes = UNITS[self.metric], (end - start) // timedelta(minutes=1)
