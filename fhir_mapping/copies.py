@@ -1,6 +1,7 @@
 """Whether two resources are one, once a server has stamped it and respelled its references."""
 
 from fhir_mapping.exact_json import decode
+from fhir_mapping.references import target_of
 
 _STAMPS = frozenset({"versionId", "lastUpdated", "source"})
 # A file names these by a search, and a server by an id of its own.
@@ -29,5 +30,5 @@ def _unstamped(content: bytes) -> object:
 
 
 def _have_one_target(*references: str) -> bool:
-    ids = {reference.removeprefix("urn:uuid:").rpartition("/")[2] for reference in references}
+    ids = {target.id if (target := target_of(reference)) else reference for reference in references}
     return len(ids) == 1 or any(reference.partition("?")[0] in _DIRECTORY for reference in references)

@@ -67,6 +67,12 @@ def test_a_servers_copy_of_a_file_shows_once_unless_it_says_something_else(store
     assert len(shown(store)) == count
 
 
+def test_references_to_the_same_version_of_two_resources_differ(store):
+    for source, id in (("files", "e1"), ("other", "e2")):
+        load(store, patient(), potassium() | {"encounter": {"reference": f"Encounter/{id}/_history/1"}}, source=source)
+    assert shown(store) == ["files", "other"]
+
+
 def test_the_same_resource_under_two_sources_shows_once_and_can_still_be_cited(store):
     load(store, patient(), potassium(), potassium("k2"))
     load(store, patient(), potassium(), potassium("k2", "5.0"), source="other")
