@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from fhir_mapping.exact_json import Json
+from fhir_mapping.times import dates_conflict
 from fhir_mapping.wording import codes, concept_text, one_line, person_name
 
 IdentifierKind = Literal["record", "untyped", "other"]
@@ -54,18 +55,13 @@ def _kind(identifier: Json) -> IdentifierKind:
     return "other" if codes(identifier.get("type"), _IDENTIFIER_TYPES) else "untyped"
 
 
-def birth_dates_conflict(one: str, other: str) -> bool:
-    """An unknown date conflicts with none, and 1947 agrees with 1947-03-02."""
-    return not (one.startswith(other) or other.startswith(one))
-
-
 def compare_people(one: Person, other: Person) -> tuple[int, int]:
     """How many of name, birth date and identifiers agree, and how many differ."""
     agreements = []
     if one.name and other.name:
         agreements.append(one.name.casefold() == other.name.casefold())
     if one.birth_date and other.birth_date:
-        agreements.append(not birth_dates_conflict(one.birth_date, other.birth_date))
+        agreements.append(not dates_conflict(one.birth_date, other.birth_date))
     if one.identifiers and other.identifiers:
         agreements.append(bool({i[:2] for i in one.identifiers} & {i[:2] for i in other.identifiers}))
     return agreements.count(True), agreements.count(False)

@@ -25,5 +25,10 @@ def sortable(text: str) -> str:
     return stamp(moment) if moment else ""
 
 
+def dates_conflict(one: str, other: str) -> bool:
+    """An unknown date conflicts with none, 1947 agrees with 1947-03-02, and a day with any time on it."""
+    return not (one.startswith(other) or other.startswith(one))
+
+
 def years_between(birth: datetime, moment: datetime) -> int:
     return moment.year - birth.year - ((moment.month, moment.day) < (birth.month, birth.day))

@@ -1,7 +1,7 @@
 """Whether one statement of a result or an order follows another, or is about something else."""
 
 from fhir_mapping.exact_json import Json
-from fhir_mapping.times import sortable
+from fhir_mapping.times import dates_conflict, sortable
 from fhir_mapping.v2.changes import Change, Patch, patched
 from fhir_mapping.wording import codes, concept_text
 
@@ -22,9 +22,13 @@ def distinguishing_mark(resource: Json) -> str:
 def is_another(stored: Json, sent: Json) -> bool:
     """For two with different marks. A correction may change the time, and a pharmacy may change the drug's code."""
     if stored["resourceType"] not in RESULT_TYPES:
-        return _differ(_filler_number(stored), _filler_number(sent))
+        return len({_filler_number(stored), _filler_number(sent)} - {""}) > 1
     times = stored.get("effectiveDateTime", ""), sent.get("effectiveDateTime", "")
-    if not _differ(*times) or stored["status"] in PROVISIONAL or sent["status"] not in (*_AS_FIRST_SENT, *PROVISIONAL):
+    if (
+        not dates_conflict(*times)
+        or stored["status"] in PROVISIONAL
+        or sent["status"] not in (*_AS_FIRST_SENT, *PROVISIONAL)
+    ):
         return False
     is_earlier_stage = sent["status"] in PROVISIONAL or stored["status"] not in _AS_FIRST_SENT
     return not (is_earlier_stage and sortable(sent.get("issued", "")) < sortable(stored.get("issued", "")))
@@ -47,8 +51,3 @@ def _unless_retracted(stored: Json, patch: Patch) -> Json | None:
 
 def _filler_number(order: Json) -> str:
     return next((each["value"] for each in order.get("identifier", ()) if "FILL" in codes(each.get("type"))), "")
-
-
-def _differ(one: str, other: str) -> bool:
-    """A day does not differ from a time on that day, nor anything from nothing."""
-    return not (one.startswith(other) or other.startswith(one))

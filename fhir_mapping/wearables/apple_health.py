@@ -6,7 +6,7 @@ from itertools import chain
 from xml.parsers import expat
 
 from fhir_mapping.errors import ChartgateError
-from fhir_mapping.patients import birth_dates_conflict
+from fhir_mapping.times import dates_conflict
 from fhir_mapping.wearables.metrics import BadReading, Metric
 from fhir_mapping.wearables.samples import Item, NotCharted, Setting, Span
 
@@ -98,7 +98,7 @@ class _Export:
             return ChartgateError(self._place(), str(problem))
 
     def _check_owner(self, born: str) -> None:
-        if birth_dates_conflict(born, self._setting.birth_date):
+        if dates_conflict(born, self._setting.birth_date):
             cause = f"this export is of someone born on {born[:10]}, and the chart says {self._setting.birth_date}"
             raise ChartgateError(self._place(), cause, "name the right patient, or correct the date in Health")
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection
 
-from fhir_mapping.patients import Person, birth_dates_conflict
+from fhir_mapping.patients import Person
 from fhir_mapping.references import conditional
+from fhir_mapping.times import dates_conflict
 from gateway.store.records import V2_SOURCE, PatientRecord, record_id
 from gateway.sync.charting import Charting
 
@@ -32,7 +33,7 @@ def join_by_numbers(charting: Charting, record: PatientRecord, person: Person) -
     chart = charts.pop()
     ours, theirs = records.in_chart(record.chart), records.in_chart(chart)
     is_alone = all(member.source in (record.source, PATIENT_SOURCE) for member in ours)
-    is_other_person = any(birth_dates_conflict(record.birth_date, member.birth_date) for member in theirs)
+    is_other_person = any(dates_conflict(record.birth_date, member.birth_date) for member in theirs)
     if is_alone and not is_other_person and not shared_fhir_sources(ours, theirs):
         records.link(charting.principal, ours, chart, "number")
 

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from fhir_mapping.errors import ChartgateError
-from fhir_mapping.patients import birth_dates_conflict
 from fhir_mapping.revisions import old_numbers
+from fhir_mapping.times import dates_conflict
 from fhir_mapping.v2 import Identity, PatientPart
 from fhir_mapping.v2.changes import resource_id
 from gateway.store.records import V2_SOURCE, Number, PatientRecord, Records, record_id
@@ -71,7 +71,7 @@ def _after_retirement(
     former: PatientRecord, identity: Identity, holders: list[PatientRecord], default_id: str
 ) -> tuple[PatientRecord | None, str]:
     """A number taken from a chart may be given to someone else. Only a late message about its owner follows it."""
-    if holders or birth_dates_conflict(identity.birth_date or "", former.birth_date):
+    if holders or dates_conflict(identity.birth_date or "", former.birth_date):
         return None, resource_id(default_id, identity.birth_date or "")
     return former, default_id
 
@@ -80,7 +80,7 @@ def check_agreement(parts: list[PatientPart], matches: list[Match]) -> None:
     """The PID segments of one message must agree with each other, as they must with the charts."""
     born: dict[str, str] = {}
     for part, match in zip(parts, matches, strict=True):
-        if (date := part.identity.birth_date) and birth_dates_conflict(born.setdefault(match.patient_id, date), date):
+        if (date := part.identity.birth_date) and dates_conflict(born.setdefault(match.patient_id, date), date):
             raise Held("PID-7", "two of its patients have one record number and different birth dates")
 
 
@@ -95,7 +95,7 @@ def _confirmed(found: list[PatientRecord], default_id: str, chart: str) -> Match
 def _check_birth_date(identity: Identity, found: list[PatientRecord]) -> None:
     """Agreeing with any of the records will do, since one source may have had a correction before another."""
     known = [record.birth_date for record in found if record.birth_date]
-    if known and all(birth_dates_conflict(identity.birth_date or "", birth_date) for birth_date in known):
+    if known and all(dates_conflict(identity.birth_date or "", birth_date) for birth_date in known):
         raise Held("PID-7", f"the birth date is not that of chart {found[0].chart}, which has this record number")
 
 

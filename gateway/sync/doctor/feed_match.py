@@ -8,7 +8,7 @@ from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
 from fhir_mapping.exact_json import decode
-from fhir_mapping.patients import birth_dates_conflict
+from fhir_mapping.times import dates_conflict
 from gateway.access.policy import Principal
 from gateway.store.records import V2_SOURCE
 from gateway.store.store import Store
@@ -38,7 +38,7 @@ def _missing_aliases(session: Session, source: str) -> Iterator[str]:
         *(ours.kind != "other", theirs.kind != "other"),
     )
     rows = session.exec(pairs.order_by(theirs.kind))
-    votes = Counter((feed, ehr) for feed, ehr, *born in rows if all(born) and not birth_dates_conflict(*born))
+    votes = Counter((feed, ehr) for feed, ehr, *born in rows if all(born) and not dates_conflict(*born))
     best: dict[str, tuple[str, int]] = {}
     for (feed, ehr), count in votes.most_common():
         best.setdefault(feed, (ehr, count))
