@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from gateway.demo.practice_ehr import running_ehr
-from gateway.settings import SourceSettings
+from gateway.settings.exchange import SourceSettings
 from gateway.store.store import Store
 from gateway.sync.charting import Tally
 from gateway.sync.client_keys import create_key, jwks

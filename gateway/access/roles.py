@@ -51,7 +51,11 @@ class Role(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return list(dict.fromkeys(name for each in woken for name in each.skills))
 
 
-ROLES = msgspec.toml.decode((files("gateway.access") / "roles.toml").read_bytes(), type=dict[str, Role])
+def _built_in(name: str) -> dict[str, Role]:
+    return msgspec.toml.decode((files("gateway.access") / name).read_bytes(), type=dict[str, Role])
+
+
+ROLES = _built_in("people.toml") | _built_in("agents.toml")
 
 
 def with_site_roles(role_files: Iterable[Path]) -> dict[str, Role]:

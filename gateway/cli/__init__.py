@@ -8,13 +8,17 @@ import typer
 
 from fhir_mapping.errors import ChartgateError
 from gateway.cli import (
+    accounts,
     audit,
+    care_team,
     charts,
+    demo,
     exemptions,
     hl7v2,
     intake,
     keys,
     messages,
+    operations,
     paging,
     review,
     running,
@@ -34,6 +38,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 for module in (
+    demo,
     running,
     sources,
     intake,
@@ -43,10 +48,13 @@ for module in (
     review,
     paging,
     exemptions,
+    care_team,
     skills,
     messages,
     keys,
+    accounts,
     tokens,
+    operations,
     audit,
     sandbox,
 ):

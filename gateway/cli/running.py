@@ -1,7 +1,6 @@
 """Commands that run the gateway."""
 
 import signal
-import sys
 from contextlib import suppress
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
@@ -23,27 +22,6 @@ class Behaviour(StrEnum):
 
 
 @commands.command()
-def demo(
-    exit_after: Annotated[bool, typer.Option("--exit", help="Approve the note as the demo's clinician.")] = False,
-    ehr: Annotated[str | None, typer.Option(help="A test FHIR server to write the patients and the note to.")] = None,
-) -> None:
-    """Play the whole story on synthetic patients."""
-    from gateway.demo.story import staged_story
-
-    _stop_on_termination()
-    with staged_story(ehr, tell=lambda line: print(line, flush=True)) as story:
-        note = story.play_to_draft()
-        if exit_after or not (sys.stdin.isatty() and sys.stdout.isatty()):
-            story.approve_and_file(note)
-            return
-        if typer.confirm("\nApprove this note as the demo's clinician?", default=True):
-            story.approve_and_file(note)
-        print(f"\nLook around from another terminal:\n  export CHARTGATE_HOME={story.store.home.path}")
-        print(f"  {sys.argv[0]} read /patients/{note.chart}\n  {sys.argv[0]} notes")
-        _serve_until_stopped(story.gateway, "127.0.0.1")
-
-
-@commands.command()
 def serve(
     http_port: Annotated[int | None, typer.Option(min=0, max=65535, help="8000 unless set; 0 is any.")] = None,
     mllp_port: Annotated[int | None, typer.Option(min=0, max=65535, help="2575 unless set; 0 is any.")] = None,
@@ -51,7 +29,7 @@ def serve(
     """Take messages, run the agents, pull and file."""
     from gateway.serving import serving
 
-    _stop_on_termination()
+    stop_on_termination()
     with open_store() as store:
         http_port = store.settings.http.port if http_port is None else http_port
         mllp_port = store.settings.mllp.port if mllp_port is None else mllp_port
@@ -61,7 +39,7 @@ def serve(
                     "No agent will run, because this host cannot confine one: that takes Linux and libseccomp. "
                     "Critical results are still raised. To run agents anyway, set agents.allow_unconfined."
                 )
-            _serve_until_stopped(gateway, store.settings.mllp.host)
+            serve_until_stopped(gateway, store.settings.mllp.host)
 
 
 @commands.command()
@@ -73,7 +51,7 @@ def practice_ehr(
     from gateway.demo.practice_ehr import running_ehr
     from gateway.sync.client_keys import client_keys, create_key, jwks
 
-    _stop_on_termination()
+    stop_on_termination()
     with running_ehr(behaviour.value, port) as ehr, suppress(KeyboardInterrupt):
         ehr.load_fixtures()
         connect = f"hapi --url {ehr.url}"
@@ -107,11 +85,11 @@ def mcp(
         serve_mcp(store, Principal(f"MCP client of {operator().name}", role, chart, store.roles[role]))
 
 
-def _stop_on_termination() -> None:
+def stop_on_termination() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
-def _serve_until_stopped(gateway: "Gateway", mllp_host: str) -> None:
+def serve_until_stopped(gateway: "Gateway", mllp_host: str) -> None:
     with suppress(KeyboardInterrupt):
         addresses = f"HTTP on http://127.0.0.1:{gateway.http_port} and MLLP on {mllp_host}:{gateway.mllp_port}"
         print(f"Serving {addresses}. Ctrl-C stops.", flush=True)

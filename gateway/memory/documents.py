@@ -23,6 +23,7 @@ AUTHORED_DOCUMENTS = {
     "drafts": Naming("Notes drafted by agents", "note"),
     "proposals": Naming("Proposed orders and referrals", "proposal"),
     "codes": Naming("Calls to emergency teams", "call"),
+    "triage": Naming("Triage queue", "entry"),
     "exemptions": Naming("Exemptions from alert rules", "exemption"),
     "monitoring": Naming("Daily monitoring summaries", "summary"),
     "presentations": Naming("Presenting symptoms", "presentation"),

@@ -17,7 +17,7 @@ from gateway.store.transaction import Transaction
 from skills.contract import Priority, Writing
 
 # In these documents a page is open, and unique for its key, until a clinician closes it. Others are logs.
-OPEN_STATUS = {"alerts": "open", "drafts": "draft", "proposals": "draft", "exemptions": "active"}
+OPEN_STATUS = {"alerts": "open", "drafts": "draft", "proposals": "draft", "exemptions": "active", "triage": "open"}
 LOGGED = "recorded"
 WITHDRAWN = "withdrawn"
 PAST_PAGES_READ = 20

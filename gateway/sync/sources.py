@@ -10,7 +10,9 @@ from connectors.failures import NotSent
 from connectors.fhir.auth import BackendClient, Credentials, FixedToken
 from connectors.fhir.client import FhirClient
 from fhir_mapping.errors import ChartgateError
-from gateway.settings import Settings, SourceSettings, base_url
+from gateway.settings import Settings
+from gateway.settings.exchange import SourceSettings
+from gateway.settings.sections import base_url
 from gateway.store.store import Store
 from gateway.sync.client_keys import signing_key
 from gateway.sync.pull.marks import Marks

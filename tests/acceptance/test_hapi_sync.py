@@ -10,7 +10,7 @@ import pytest
 
 from fhir_mapping.exact_json import decode, encode
 from gateway.serving import serving
-from gateway.settings import SourceSettings
+from gateway.settings.exchange import SourceSettings
 from gateway.store.store import Store
 from gateway.store.tables import Version
 from tests.ehrs import pulled

@@ -18,7 +18,7 @@ from connectors.fhir.outcomes import Gone
 from connectors.fhir.profiles import Capabilities
 from fhir_mapping.errors import ChartgateError
 from gateway.background_server import serve_in_background
-from gateway.settings import SourceSettings
+from gateway.settings.exchange import SourceSettings
 from gateway.sync.client_keys import client_keys, create_key, retire_key, signing_key
 from gateway.sync.sources import connected
 from gateway.web.app import create_app

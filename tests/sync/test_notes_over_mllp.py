@@ -8,7 +8,7 @@ from fhir_mapping.v2 import acknowledge, convert, read_header
 from gateway.access.policy import Principal
 from gateway.background_server import listen
 from gateway.review.approving import Approval, approve
-from gateway.settings import DestinationSettings
+from gateway.settings.exchange import DestinationSettings
 from gateway.sync.push.outbox import file_what_is_due
 from tests.samples import notes, oru, receive, run_agents
 from tests.services.postgresql import free_port

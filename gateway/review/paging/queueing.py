@@ -7,7 +7,7 @@ from sqlmodel import col, select
 
 from fhir_mapping.times import stamp
 from gateway.review.paging.states import State, move
-from gateway.settings import PagingSettings
+from gateway.settings.paging import PagingSettings
 from gateway.store.tables import PagerMessage, new_id
 from gateway.store.transaction import Transaction
 from skills.contract import PRIORITIES

@@ -1,7 +1,7 @@
 """Who is paged."""
 
 from gateway.review.paging.locations import is_within
-from gateway.settings import PagingSettings, RecipientSettings
+from gateway.settings.paging import PagingSettings, RecipientSettings
 
 
 def recipients_for(paging: PagingSettings, places: list[str], code: str = "") -> list[str]:

@@ -15,7 +15,7 @@ from gateway.review.paging.bodies import body_of
 from gateway.review.paging.queueing import fall_back
 from gateway.review.paging.states import NEEDING_NO_ANSWER, carried_by, move, record_step
 from gateway.review.paging.watching import take_notice
-from gateway.settings import PagingSettings
+from gateway.settings.paging import PagingSettings
 from gateway.store.store import Store
 from gateway.store.tables import PagerMessage
 from gateway.store.transaction import Transaction

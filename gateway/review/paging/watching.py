@@ -14,7 +14,7 @@ from gateway.review.paging.locations import places_of
 from gateway.review.paging.queueing import add, enqueue, follow_up
 from gateway.review.paging.routing import recipients_for
 from gateway.review.paging.states import UNACKNOWLEDGED, UNDER_WAY, move
-from gateway.settings import PagingSettings
+from gateway.settings.paging import PagingSettings
 from gateway.store.charts import ChartReader
 from gateway.store.pages import LOGGED, WITHDRAWN, chart_of, writing_of
 from gateway.store.store import Store

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, inspect, text
 
 from fhir_mapping.errors import ChartgateError
 
-FORMAT = "0001"
+FORMAT = "0004"
 
 
 def stored_format(connection: Connection) -> str | None:

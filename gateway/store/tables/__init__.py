@@ -6,6 +6,7 @@ import time
 from sqlalchemy import Table
 from sqlmodel import SQLModel
 
+from gateway.store.tables import accounts, operations
 from gateway.store.tables.agents import AuthoredPage, Run
 from gateway.store.tables.events import ChainHead, Document, Event
 from gateway.store.tables.exchange import Filing, Message, PullMark, PullRequest, Token
@@ -31,7 +32,9 @@ __all__ = [
     "Run",
     "Token",
     "Version",
+    "accounts",
     "new_id",
+    "operations",
     "table_of",
 ]
 

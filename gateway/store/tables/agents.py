@@ -1,5 +1,8 @@
 """What agents do and write."""
 
+from typing import Literal
+
+import msgspec
 from sqlalchemy import Index
 from sqlmodel import Field, SQLModel
 
@@ -28,11 +31,24 @@ class AuthoredPage(SQLModel, table=True):
     content: bytes
 
 
+class Step(msgspec.Struct, frozen=True):
+    """One line of a run's trace."""
+
+    action: Literal["skill", "read", "model", "write"]
+    subject: str
+    outcome: str
+    milliseconds: int = 0
+    tokens: int = 0
+
+
 class Run(SQLModel, table=True):
     """One agent's turn on one chart. Celery only delivers its id."""
 
     __tablename__ = "runs"
-    __table_args__ = (Index("runs_by_urgency", "state", "queue", "rank", "id"),)
+    __table_args__ = (
+        Index("runs_by_urgency", "state", "queue", "rank", "id"),
+        Index("runs_by_record", "record", "role", "state"),
+    )
 
     id: str = Field(primary_key=True)
     role: str
@@ -49,3 +65,16 @@ class Run(SQLModel, table=True):
     due_at: str = ""
     """When a waiting run may be delivered, or when a delivery or a lease is taken to be lost."""
     problem: str = ""
+    document: str = ""
+    """The one whose event woke it."""
+    depth: int = 0
+    """How many runs, each waking the next, led to this one."""
+    started_at: str = ""
+    finished_at: str = ""
+    tokens: int = 0
+    trace: bytes = b"[]"
+    """Its steps, as JSON. They can quote the chart."""
+
+    @property
+    def steps(self) -> list[Step]:
+        return msgspec.json.decode(self.trace, type=list[Step])

@@ -14,7 +14,7 @@ from connectors.fhir.outcomes import Forbidden
 from fhir_mapping.bundles import entries_of
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.outline import Outline
-from gateway.settings import SourceSettings
+from gateway.settings.exchange import SourceSettings
 from gateway.store.store import Store
 from gateway.sync.pull.searching import searches
 from gateway.sync.sources import WRITTEN_TYPES, client_for, credentials_for, settings_of

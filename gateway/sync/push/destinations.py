@@ -14,7 +14,8 @@ from fhir_mapping.revisions import linked_patients
 from fhir_mapping.v2 import Header
 from fhir_mapping.v2.context import Context
 from fhir_mapping.v2.datatypes.identifiers import system_of
-from gateway.settings import DestinationSettings, Settings
+from gateway.settings import Settings
+from gateway.settings.exchange import DestinationSettings
 from gateway.store.charts import ChartReader
 from gateway.store.store import Store
 from gateway.store.tables import Filing, Identifier, Version

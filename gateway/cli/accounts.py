@@ -1,0 +1,5 @@
+"""People's accounts."""
+
+import typer
+
+commands = typer.Typer()

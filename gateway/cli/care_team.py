@@ -1,0 +1,5 @@
+"""Enrolment, tasks and runs."""
+
+import typer
+
+commands = typer.Typer()

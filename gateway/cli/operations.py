@@ -1,0 +1,5 @@
+"""Backing up, restoring and moving the store."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,1 @@
+"""Keeping a gateway running: its health, its metrics and its backups."""
