@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
 import msgspec
 
@@ -15,8 +15,11 @@ Action = Literal[
 ]
 """A source's data is received on a live feed or loaded in bulk. Pages that someone authors are appended."""
 
-Queue = Literal["emergency", "general"]
-QUEUES: tuple[Queue, ...] = get_args(Queue)
+Queue = Literal["emergency", "general", "model"]
+"""Each has its own worker, so that routine work holds up no emergency, and a slow model holds up nothing."""
+QUEUES: tuple[Queue, ...] = get_args(Queue)[:2]
+
+SCHEDULES = "schedules"
 
 _AGENT_ACTIONS = {"read", "append", "call"}
 
@@ -29,22 +32,46 @@ class Subscription(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     skills: tuple[str, ...]
 
 
+class Schedule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Skills that are run again and again for each enrolled patient."""
+
+    every_hours: Annotated[float, msgspec.Meta(ge=1, le=24 * 366)]
+    skills: tuple[str, ...]
+
+
+class Budget(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What a model may spend on one task."""
+
+    steps: Annotated[int, msgspec.Meta(ge=1, le=100)] = 12
+    tokens: Annotated[int, msgspec.Meta(ge=1)] = 60_000
+
+
 class Role(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     may: dict[Action, frozenset[str]]
     skills: tuple[str, ...] = ()
     subscribes: tuple[Subscription, ...] = ()
+    schedule: Schedule | None = None
+    specialty: str = ""
+    """An entry of the table `specialties`, for the skills that several roles share."""
+    words_notes: bool = False
+    """Whether a model, if there is one, adds a summary to the notes that it drafts."""
+    budget: Budget = Budget()
     queue: Queue = "general"
     """For its emergency and urgent runs. Routine ones always take the general queue."""
 
     def __post_init__(self) -> None:
         if self.skills and not self.is_agent:
             raise ValueError("an agent may only read, append and call connectors")
-        if unlisted := {name for each in self.subscribes for name in each.skills} - set(self.skills):
+        if unlisted := {*self.scheduled, *(name for each in self.subscribes for name in each.skills)} - {*self.skills}:
             raise ValueError(f"it subscribes with skills that it does not list: {', '.join(sorted(unlisted))}")
 
     @property
     def is_agent(self) -> bool:
         return self.may.keys() <= _AGENT_ACTIONS
+
+    @property
+    def scheduled(self) -> tuple[str, ...]:
+        return self.schedule.skills if self.schedule else ()
 
     def routine(self, document: str, priority: str) -> list[str]:
         woken = (each for each in self.subscribes if document in each.documents and priority in each.priorities)

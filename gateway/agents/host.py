@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from multiprocessing.connection import Connection
+from time import perf_counter
 from typing import Any
 
 import msgspec
@@ -15,14 +16,25 @@ from gateway.agents.sandbox.layers.limits import Limits
 from gateway.agents.sandbox.protocol import SERVICES, Attempt, Call, Crashed, Finished, Request, Start, methods_of
 from gateway.agents.turn import Turn
 from gateway.memory.documents import AUTHORED_DOCUMENTS
-from skills.contract import Declaration
+from gateway.store.tables.agents import Step
+from skills.contract import Declaration, Writing
 
 TRACEBACK_CHARACTERS = 4000
 
 
 def run_skill(sandbox: Sandbox, turn: Turn, skill: str, arguments: Mapping[str, object] = {}) -> object:
     """Each skill gets a process of its own, so that it can be held to its own declaration. Returns its result."""
-    host = _Host(turn, sandbox.declaration(skill), sandbox.limits)
+    host, began, outcome = _Host(turn, sandbox.declaration(skill), sandbox.limits), perf_counter(), "failed"
+    try:
+        result = _run(sandbox, turn, host, skill, arguments)
+        outcome = f"read {', '.join(host.read) or 'nothing'}"
+        return result
+    finally:
+        turn.steps.append(Step("skill", skill, outcome, round((perf_counter() - began) * 1000)))
+        turn.steps += [Step("write", each.document, each.title) for each in host.written if outcome != "failed"]
+
+
+def _run(sandbox: Sandbox, turn: Turn, host: "_Host", skill: str, arguments: Mapping[str, object]) -> object:
     try:
         with sandbox.process(turn.principal.role) as process:
             return host.serve(process, arguments)
@@ -38,6 +50,8 @@ def run_skill(sandbox: Sandbox, turn: Turn, skill: str, arguments: Mapping[str, 
 class _Host:
     def __init__(self, turn: Turn, declaration: Declaration, limits: Limits) -> None:
         self.last_attempt = ""
+        self.read: dict[str, None] = {}
+        self.written: list[Writing] = []
         self._turn = turn
         self._declared = declaration
         self._limits = limits
@@ -95,6 +109,10 @@ class _Host:
         authorise(self._turn.principal, action, self._turn.chart_id, subject)
         if subject not in declared:
             raise Refused(self._turn.principal, action, self._turn.chart_id, subject, "the skill has not declared this")
+        if action == "append":
+            self.written.append(arguments["writing"])
+        else:
+            self.read[subject] = None
 
 
 def _typed_arguments(call: Call) -> dict[str, Any]:

@@ -6,7 +6,9 @@ from datetime import timedelta
 from functools import partial
 from threading import Event, Thread
 
-from sqlalchemy import func
+from msgspec.json import encode
+from sqlalchemy import exists, func, or_, tuple_
+from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
 from fhir_mapping.errors import ChartgateError
@@ -20,6 +22,7 @@ from gateway.logs import fault, log
 from gateway.store.database import StoreUnavailable
 from gateway.store.store import Store
 from gateway.store.tables import Run
+from gateway.store.tables.agents import Step
 from gateway.store.transaction import Transaction
 
 LEASE = timedelta(seconds=10)
@@ -29,6 +32,16 @@ MAX_FAILURES = 3
 IN_FLIGHT_PER_QUEUE = 4
 
 _IN_FLIGHT = ("delivered", "running")
+_other = aliased(Run)
+# One role takes one document's events one at a time, in order, except that the more urgent go first.
+_HAS_ONE_AHEAD = exists().where(
+    *(getattr(_other, name) == getattr(Run, name) for name in ("record", "role", "document", "queue")),
+    col(_other.state).in_(("waiting", *_IN_FLIGHT)),
+    or_(
+        col(_other.state) != "waiting",
+        tuple_(col(_other.rank), col(_other.id)) < tuple_(col(Run.rank), col(Run.id)),
+    ),
+)
 
 
 def take_deliveries(store: Store) -> list[Run]:
@@ -43,6 +56,8 @@ def take_deliveries(store: Store) -> list[Run]:
             run.failures += run.state == "running"
             run.state = "delivered" if run.failures < MAX_FAILURES else "parked"
             run.due_at = stamp(transaction.moment + LEASE)
+            if run.state == "parked":
+                run.problem = run.problem or "its worker stopped, or fell silent"
         return [run for run in runs if run.state == "delivered"]
 
     return store.write(take)
@@ -52,22 +67,30 @@ def carry_out(store: Store, sandbox: Sandbox, run_id: str) -> None:
     """A second delivery of the same run does nothing."""
     if not (run := store.write(partial(_claim, run_id))):
         return
+    steps: list[Step] = []
     try:
         with _lease_kept(store, run):
-            turn = Turn(store, run.role, run.record, run.cause)
+            turn = Turn(store, run.role, run.record, run.cause, run.depth, steps)
             for skill in turn.routine:
                 run_skill(sandbox, turn, skill)
         store.write(partial(_finish, run, turn))
     except Exception as error:  # noqa: BLE001
         log.warning("run failed", run=run.id, role=run.role, fault=fault(error))
-        store.write(partial(_fail, run, str(error) if isinstance(error, ChartgateError) else fault(error)))
+        store.write(partial(_fail, run, steps, str(error) if isinstance(error, ChartgateError) else fault(error)))
+
+
+def record_trace(run: Run, steps: list[Step], now: str) -> None:
+    """The trace is the last attempt's. The cost is that of them all."""
+    run.trace, run.finished_at = encode(steps), now
+    run.tokens += sum(step.tokens for step in steps)
 
 
 def _deliverable(session: Session, now: str) -> list[Run]:
     lost = session.exec(select(Run).where(col(Run.state).in_(_IN_FLIGHT), Run.due_at <= now)).all()
     counts = select(Run.queue, func.count()).where(col(Run.state).in_(_IN_FLIGHT)).group_by(Run.queue)
     in_flight = dict(session.exec(counts).all())
-    waiting = select(Run).where(Run.state == "waiting", Run.due_at <= now).order_by(col(Run.rank), col(Run.id))
+    waiting = select(Run).where(Run.state == "waiting", Run.due_at <= now, ~_HAS_ONE_AHEAD)
+    waiting = waiting.order_by(col(Run.rank), col(Run.id))
     room = {queue: max(IN_FLIGHT_PER_QUEUE - in_flight.get(queue, 0), 0) for queue in QUEUES}
     return [*lost, *(run for q in QUEUES for run in session.exec(waiting.filter_by(queue=q).limit(room[q])))]
 
@@ -76,7 +99,7 @@ def _claim(run_id: str, transaction: Transaction) -> Run | None:
     run = transaction.session.get(Run, run_id)
     if run is None or run.state != "delivered":
         return None
-    run.gathers = None
+    run.gathers, run.started_at = None, transaction.now
     run.state, run.lease, run.due_at = "running", run.lease + 1, stamp(transaction.moment + LEASE)
     return run
 
@@ -109,11 +132,14 @@ def _lease_kept(store: Store, run: Run) -> Iterator[None]:
 def _finish(run: Run, turn: Turn, transaction: Transaction) -> None:
     if leased := _still_leased(run, transaction):
         leased.state, leased.due_at = "done" if turn.commit(transaction) else "waiting", ""
+        leased.problem = turn.problem
+        record_trace(leased, turn.steps, transaction.now)
 
 
-def _fail(run: Run, problem: str, transaction: Transaction) -> None:
+def _fail(run: Run, steps: list[Step], problem: str, transaction: Transaction) -> None:
     if leased := _still_leased(run, transaction):
         leased.failures += 1
         leased.state = "waiting" if leased.failures < MAX_FAILURES else "parked"
         leased.due_at = stamp(transaction.moment + RETRY_AFTER)
         leased.problem = "\n".join(map(one_line, problem.splitlines()))
+        record_trace(leased, steps, transaction.now)

@@ -13,14 +13,21 @@ from gateway.store.charts import ChartReader
 from gateway.store.pages import chart_of
 from gateway.store.store import Store
 from gateway.store.tables import Event
+from gateway.store.tables.agents import Step
 from gateway.store.transaction import Transaction
 from skills.contract import Chart, Now
 from skills.tables import Tables
 
 
 class Turn:
-    def __init__(self, store: Store, role: str, record: str, cause: str) -> None:
+    def __init__(
+        self, store: Store, role: str, record: str, cause: str, depth: int = 0, steps: list[Step] | None = None
+    ) -> None:
         self.store = store
+        self.steps = [] if steps is None else steps
+        self.problem = ""
+        """What went wrong without failing the run."""
+        self._depth = depth
         self._record = record
         with store.database.snapshot() as session:
             self.chart_id = chart_of(session, record)
@@ -56,6 +63,7 @@ class Turn:
             return False
         if is_overtaken(chart, self.writings, self._versions):
             return False
+        transaction.depth = self._depth + 1
         for writing in self.writings:
             publish(transaction, self.principal, self._record, writing, self.cause.id)
         return True

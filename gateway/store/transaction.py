@@ -10,7 +10,7 @@ from sqlmodel import Session, SQLModel
 
 from fhir_mapping.times import stamp
 from gateway.access.policy import Principal, authorise
-from gateway.access.roles import Action, Role
+from gateway.access.roles import Action, Queue, Role
 from gateway.store.database import execute_many, insert_if_new, upsert
 from gateway.store.signing import Signer, cover, fingerprint
 from gateway.store.tables import Document, Event, Run, new_id, table_of
@@ -18,6 +18,9 @@ from skills.contract import PRIORITIES, Priority
 from skills.tables import Tables
 
 Values = dict[str, Any]
+
+LONGEST_CHAIN = 8
+"""Of agents waking agents. The run after that is parked, for a person to look at."""
 
 _documents = table_of(Document)
 _COUNTERS = select(_documents).where(_documents.c.record.in_(bindparam("records", expanding=True)))
@@ -35,6 +38,8 @@ class Transaction:
         self.moment = moment
         self.now = stamp(moment)
         self.woke_agents = False
+        self.depth = 0
+        """That of the runs which this transaction starts."""
         self._session = session
         self._signer = signer
         self._inserts: dict[Table, list[Values]] = defaultdict(list)
@@ -101,7 +106,7 @@ class Transaction:
             row["event"] = event
             self._inserts[table].append(row)
         if priority:
-            self._wake(record, document, priority, event)
+            self._wake(principal, record, document, priority, event)
         return event
 
     def note(self, principal: Principal, action: str, record: str, document: str, page: str, **facts: Any) -> str:
@@ -125,19 +130,25 @@ class Transaction:
         self.insert(table_of(Event), event)
         return str(event["id"])
 
+    def start_run(self, role: str, record: str, document: str, priority: Priority, cause: str, queue: Queue) -> None:
+        rank = PRIORITIES.index(priority)
+        run = Run(id=new_id(), role=role, record=record, cause=cause, queue=queue, rank=rank, created_at=self.now)
+        run.document, run.depth = document, self.depth
+        if self.depth >= LONGEST_CHAIN and queue != "emergency":
+            run.state, run.problem = "parked", f"{LONGEST_CHAIN} agents had woken each other in a row"
+        elif priority == "routine" and queue != "model":
+            run.gathers = f"{role} {record} {document}"
+        self._runs.append(run.model_dump())
+        self.woke_agents = True
+
     def _next_version(self, record: str, document: str) -> int:
         self.load_counters([record])
         version = self._counters[record][document] = self._counters[record].get(document, 0) + 1
         self.upsert(_documents, (record, document), {"record": record, "name": document, "version": version})
         return version
 
-    def _wake(self, record: str, document: str, priority: Priority, cause: str) -> None:
+    def _wake(self, writer: Principal, record: str, document: str, priority: Priority, cause: str) -> None:
         for name, role in self.roles.items():
-            if not role.routine(document, priority):
-                continue
-            is_routine = priority == "routine"
-            queue, rank = "general" if is_routine else role.queue, PRIORITIES.index(priority)
-            run = Run(id=new_id(), role=name, record=record, cause=cause, queue=queue, rank=rank, created_at=self.now)
-            run.gathers = f"{name} {record} {document}" if is_routine else None
-            self._runs.append(run.model_dump())
-            self.woke_agents = True
+            if name != writer.role and role.routine(document, priority):
+                queue = "general" if priority == "routine" else role.queue
+                self.start_run(name, record, document, priority, cause, queue)

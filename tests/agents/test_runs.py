@@ -4,10 +4,25 @@ from datetime import timedelta
 import pytest
 
 from gateway.agents.last_resort import raise_overdue
+from gateway.agents.run_log import list_runs, retry_run, show_run
 from gateway.agents.runs import MAX_FAILURES, carry_out, take_deliveries
 from gateway.review.approving import close
 from gateway.store.tables import AuthoredPage, Event, Run
-from tests.samples import CLINICIAN, alerts, load, notes, oru, patient, pid, potassium, receive, rows, run_agents
+from tests.samples import (
+    CLINICIAN,
+    OPERATOR,
+    alerts,
+    load,
+    notes,
+    oru,
+    patient,
+    pid,
+    potassium,
+    receive,
+    rows,
+    run_agents,
+)
+from tests.skills.charts import vitals
 
 
 class Interrupted:
@@ -113,12 +128,38 @@ def test_a_run_that_lost_its_lease_writes_nothing(store, clock, sandbox):
 
 
 def test_a_run_whose_document_changed_meanwhile_runs_again(store, clock, sandbox):
-    receive(store, oru(clock.now), oru(clock.now, "7.3", order="F2"))
+    load(store, patient(), *vitals(clock.now, breaths=30, pulse=140, systolic=85))
+    receive(store, oru(clock.now))
     first, second = take_deliveries(store)
     carry_out(store, Interrupted(sandbox, lambda: carry_out(store, sandbox, second.id)), first.id)
     assert rows(store, Run, id=first.id)[0].state == "waiting"
     run_agents(store, sandbox)
+    assert len(alerts(store)) == 2
+
+
+def test_one_documents_events_are_taken_one_at_a_time_and_in_order(store, clock, sandbox):
+    for number in range(3):
+        receive(store, oru(clock.now, order=f"F{number}"))
+    for expected in sorted(run.id for run in rows(store, Run)):
+        delivered = [run.id for run in take_deliveries(store) if run.document == "labs"]
+        assert (delivered, take_deliveries(store)) == ([expected], [])
+        carry_out(store, sandbox, expected)
+
+
+def test_a_parked_run_blocks_nothing_and_can_be_tried_again(store, clock, sandbox):
+    receive(store, oru(clock.now))
+    for _ in range(MAX_FAILURES):
+        run_agents(store, Interrupted(sandbox, lambda: 1 / 0))
+        clock.advance(seconds=2)
+    receive(store, oru(clock.now, "7.3", order="F2"))
+    run_agents(store, sandbox)
+    (parked,) = list_runs(store, OPERATOR, state="parked")
+    assert [len(alert.writing.lines) for alert in alerts(store)] == [1]
+    retry_run(store, OPERATOR, parked.id)
+    run_agents(store, sandbox)
     assert [len(alert.writing.lines) for alert in alerts(store)] == [2]
+    steps = [(step.action, step.subject) for step in show_run(store, OPERATOR, parked.id).steps]
+    assert steps == [("skill", "escalate_critical_results"), ("write", "alerts")]
 
 
 def test_a_run_that_keeps_failing_is_parked_and_the_gateway_raises_its_result(store, clock, sandbox):

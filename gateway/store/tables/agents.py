@@ -14,6 +14,7 @@ class AuthoredPage(SQLModel, table=True):
     __table_args__ = (
         Index("pages_by_record", "record", "current", "document"),
         Index("pages_by_status", "document", "current", "status", "at"),
+        Index("pages_by_key", "document", "key"),
     )
 
     id: str = Field(primary_key=True)
@@ -78,3 +79,17 @@ class Run(SQLModel, table=True):
     @property
     def steps(self) -> list[Step]:
         return msgspec.json.decode(self.trace, type=list[Step])
+
+
+class Enrolment(SQLModel, table=True):
+    """A patient for whom the roles' schedules run."""
+
+    __tablename__ = "enrolments"
+
+    record: str = Field(primary_key=True)
+    enrolled_at: str
+    enrolled_by: str
+    due_at: str = Field(default="", index=True)
+    """When to look next at whether a schedule is due."""
+    ran_at: str = "{}"
+    """As JSON, when each role's schedule last fell due."""
