@@ -12,3 +12,7 @@ class ChartgateError(Exception):
 
     def __str__(self) -> str:
         return f"{self.where}: {self.cause}" + (f"; {self.remedy}" if self.remedy else "")
+
+
+class NotFound(ChartgateError):
+    """Something that was asked for by name is not there."""

@@ -2,7 +2,7 @@
 
 from sqlmodel import col, select
 
-from fhir_mapping.errors import ChartgateError
+from fhir_mapping.errors import NotFound
 from fhir_mapping.wording import one_line
 from gateway.access.policy import Principal
 from gateway.store.pages import chart_of
@@ -32,7 +32,7 @@ def show_run(store: Store, principal: Principal, id: str) -> Run:
         chart = chart_of(session, run.record) if run else ""
     with store.read(principal, RUNS, chart, id):
         if run is None:
-            raise ChartgateError(id, "there is no such run")
+            raise NotFound(id, "there is no such run")
         return run
 
 
@@ -41,7 +41,7 @@ def retry_run(store: Store, principal: Principal, id: str) -> None:
         transaction.write(principal, "administer", RUNS, page=f"{one_line(id)} retried")
         run = transaction.session.get(Run, one_line(id))
         if run is None or run.state != "parked":
-            raise ChartgateError(id, "no parked run has this id")
+            raise NotFound(id, "no parked run has this id")
         run.state, run.failures, run.depth, run.due_at = "waiting", 0, 0, ""
         transaction.woke_agents = True
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from posixpath import normpath
 
-from fhir_mapping.errors import ChartgateError
+from fhir_mapping.errors import NotFound
 from fhir_mapping.pages.model import Manifest, Page
 from gateway.access.policy import Principal
 from gateway.memory.chart_pages import chart_folder
@@ -19,7 +19,7 @@ _PAGE_NAME = re.compile(r"(.+?)(?:\.([1-9]\d{0,5}))?(?:\.md)?")
 _ID_GROUP = re.compile(group_name("[0-9a-f]+"))
 
 
-class NoSuchPath(ChartgateError):
+class NoSuchPath(NotFound):
     def __init__(self, path: str) -> None:
         super().__init__(path, "there is no such page or folder", "read the folder above it for what there is")
 

@@ -8,7 +8,7 @@ import msgspec
 from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from fhir_mapping.errors import ChartgateError
+from fhir_mapping.errors import NotFound
 from fhir_mapping.wording import one_line
 from gateway.access.policy import Principal, authorise
 from gateway.access.roles import Action
@@ -17,7 +17,13 @@ from gateway.store.transaction import Transaction
 from skills.contract import Priority, Writing
 
 # In these documents a page is open, and unique for its key, until a clinician closes it. Others are logs.
-OPEN_STATUS = {"alerts": "open", "drafts": "draft", "proposals": "draft", "exemptions": "active", "triage": "open"}
+OPEN_STATUS = {
+    **dict.fromkeys(("alerts", "triage", "population"), "open"),
+    **dict.fromkeys(("drafts", "proposals"), "draft"),
+    **dict.fromkeys(("plans", "risks", "schedules"), "current"),
+    "exemptions": "active",
+    "appointments": "booked",
+}
 LOGGED = "recorded"
 WITHDRAWN = "withdrawn"
 PAST_PAGES_READ = 20
@@ -59,7 +65,7 @@ def _newest_first(chart: str, document: str, status: str) -> SelectOfScalar[Auth
 def current_page(session: Session, document: str, id: str) -> AuthoredPage:
     page = session.exec(select(AuthoredPage).filter_by(id=one_line(id), document=document, current=True)).first()
     if page is None:
-        raise ChartgateError(id, f"there is no such page among the {document}")
+        raise NotFound(id, f"there is no such page among the {document}")
     return page
 
 
@@ -83,6 +89,10 @@ def _previous(session: Session, chart: str, writing: Writing) -> AuthoredPage | 
         return still_open
     pages = (still_open, *past_pages(session, chart, writing.document, writing.key))
     return next((page for page in pages if page and writing.corrects[0] in writing_of(page).findings), still_open)
+
+
+def revise_page(transaction: Transaction, principal: Principal, page: AuthoredPage, writing: Writing) -> None:
+    _add_version(transaction, principal, "append", page.record, writing, page.status, page, cause=page.event)
 
 
 def restate_page(
