@@ -4,6 +4,7 @@ import socket
 import threading
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import uvicorn
 
@@ -16,10 +17,10 @@ SECONDS_TO_FINISH_REQUESTS = 1
 
 
 @contextmanager
-def serve_in_background(app: AsgiApp, host: str = "127.0.0.1", port: int = 0) -> Iterator[int]:
-    """Yield the port once the app is serving on it. Port 0 takes any free port."""
+def serve_in_background(app: AsgiApp, host: str = "127.0.0.1", port: int = 0, **options: Any) -> Iterator[int]:
+    """Yield the port once the app is serving on it. Port 0 takes any free port. The options are uvicorn's."""
     config = uvicorn.Config(
-        app, access_log=False, log_config=None, timeout_graceful_shutdown=SECONDS_TO_FINISH_REQUESTS
+        app, access_log=False, log_config=None, timeout_graceful_shutdown=SECONDS_TO_FINISH_REQUESTS, **options
     )
     with listen(host, port) as listener, _running(uvicorn.Server(config), listener):
         yield listener.getsockname()[1]

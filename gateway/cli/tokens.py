@@ -1,6 +1,7 @@
 """Commands on the tokens that programs use over HTTP."""
 
 from datetime import timedelta
+from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -8,25 +9,28 @@ import typer
 from gateway.cli.terminal import notify, open_store, operator, print_table
 
 commands = typer.Typer()
-tokens = typer.Typer(help="Make, list and revoke the tokens that senders use over HTTP.", no_args_is_help=True)
+tokens = typer.Typer(help="Make, list and revoke the tokens that programs use over HTTP.", no_args_is_help=True)
 commands.add_typer(tokens, name="tokens")
 
+Role = StrEnum("Role", ["feed", "device", "patient", "clinician", "engineer", "auditor", "monitor"])
 Name = Annotated[str, typer.Argument(help="Who uses it, for the audit trail.")]
 
 
 @tokens.command()
 def create(
     name: Name,
+    role: Annotated[Role | None, typer.Option(help="feed unless set; with --patient, device.")] = None,
+    patient: Annotated[str | None, typer.Option(help="The one chart of a patient or a device.")] = None,
+    read_only: Annotated[bool, typer.Option("--read-only", help="Of what the role may do, only read.")] = False,
     days: Annotated[int, typer.Option(min=1, max=3660, help="Until it expires.")] = 90,
-    patient: Annotated[str | None, typer.Option(help="Only for this patient's readings, symptoms and doses.")] = None,
 ) -> None:
-    """Print a new token, for a feed or for one patient. It may post, and read nothing."""
+    """Print a new token. A feed's or a device's may post, and read nothing. None may approve."""
     from gateway.store.directory import find_record
     from gateway.store.tokens import issue_token
 
     with open_store() as store:
-        role, record = ("feed", "") if patient is None else ("patient", find_record(store, patient).id)
-        print(issue_token(store, operator(), name, role, timedelta(days=days), record))
+        usual, record = ("feed", "") if patient is None else ("device", find_record(store, patient).id)
+        print(issue_token(store, operator(), name, str(role or usual), timedelta(days=days), record, read_only))
     notify("Keep it now: it cannot be shown again.")
 
 
@@ -36,7 +40,8 @@ def list_all() -> None:
     from gateway.store.tokens import list_tokens
 
     with open_store() as store:
-        rows = [(each.name, each.role, each.record, each.expires_at[:10]) for each in list_tokens(store, operator())]
+        found = list_tokens(store, operator())
+    rows = ((t.name, t.role + " (read only)" * t.is_read_only, t.record, t.expires_at[:10]) for t in found)
     print_table(("NAME", "ROLE", "PATIENT", "EXPIRES"), rows, "No tokens.")
 
 

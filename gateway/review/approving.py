@@ -10,7 +10,7 @@ from fhir_mapping.pages.model import paragraph
 from fhir_mapping.pages.values import time_text
 from fhir_mapping.placement import RETRACTED
 from gateway.access.policy import Principal, authorise
-from gateway.review.authored import authored
+from gateway.review.authored import Overtaken, as_read, authored
 from gateway.store.charts import ChartReader
 from gateway.store.pages import AMENDS, OPEN_STATUS, append_page, chart_of, current_page, restate_page, writing_of
 from gateway.store.records import record_id
@@ -55,14 +55,14 @@ def approve(store: Store, clinician: Principal, document: str, id: str, approval
     store.write(work)
 
 
-def reject(store: Store, clinician: Principal, document: str, id: str) -> None:
+def reject(store: Store, clinician: Principal, document: str, id: str, version: int | None = None) -> None:
     """A draft, or something approved that certainly has not reached the EHR."""
 
     def work(transaction: Transaction) -> None:
         page = current_page(transaction.session, document, id)
         filing = transaction.session.get(Filing, page.id)
         if page.status != "approved":
-            _in_status(page, OPEN_STATUS[document])
+            as_read(transaction.session, document, id, OPEN_STATUS[document], version)
         elif filing and filing.state not in ("waiting", "declined"):
             raise ChartgateError(id, "the EHR has it, or may have", "amend or cancel it instead")
         restate_page(transaction, clinician, "reject", page, "rejected")
@@ -72,12 +72,12 @@ def reject(store: Store, clinician: Principal, document: str, id: str) -> None:
     store.write(work)
 
 
-def close(store: Store, clinician: Principal, document: str, id: str) -> None:
-    """Resolve an alert or cancel an approved proposal, and end its flag or task in the EHR."""
-    before, after = {"alerts": ("open", "resolved"), "proposals": ("approved", "cancelled")}[document]
+def close(store: Store, clinician: Principal, document: str, id: str, version: int | None = None) -> None:
+    """Resolve what is open, or cancel an appointment or an approved proposal. Its flag or task in the EHR ends too."""
+    before, after = closable_status(document), "cancelled" if document in ("proposals", "appointments") else "resolved"
 
     def work(transaction: Transaction) -> None:
-        page = _in_status(current_page(transaction.session, document, id), before)
+        page = as_read(transaction.session, document, id, before, version)
         restate_page(transaction, clinician, "resolve", page, after)
         if filing := transaction.session.get(Filing, page.id):
             withdraw(transaction, clinician, filing)
@@ -85,11 +85,15 @@ def close(store: Store, clinician: Principal, document: str, id: str) -> None:
     store.write(work)
 
 
+def closable_status(document: str) -> str:
+    return "approved" if document == "proposals" else OPEN_STATUS[document]
+
+
 def amend(store: Store, clinician: Principal, id: str, text: str) -> str:
     """Draft a new note that corrects an approved one, since EHRs let nobody take a note back. Returns its id."""
 
     def work(transaction: Transaction) -> str:
-        note = _in_status(current_page(transaction.session, "drafts", id), "approved")
+        note = as_read(transaction.session, "drafts", id, "approved")
         subject = paragraph(f"This amends the note approved on {time_text(note.at)} (Chartgate note {note.id}).")
         lines = (subject, *(paragraph(line) for line in text.splitlines() if line.strip()))
         writing = Writing("drafts", f"Amendment: {writing_of(note).title}", lines, key=AMENDS + note.id)
@@ -100,22 +104,18 @@ def amend(store: Store, clinician: Principal, id: str, text: str) -> str:
     return store.write(work)
 
 
-def _in_status(page: AuthoredPage, status: str) -> AuthoredPage:
-    if page.status != status:
-        raise ChartgateError(page.id, f"it is {page.status}, not {status}")
-    return page
-
-
 def _check_approvable(transaction: Transaction, clinician: Principal, page: AuthoredPage, approval: Approval) -> None:
     filing = transaction.session.get(Filing, page.id)
     if filing and filing.state not in ("declined", "returned"):
-        raise ChartgateError(page.id, f"it was already approved by {filing.approved_by}")
-    if page.status != "approved" and (approval.version or 1) != _in_status(page, OPEN_STATUS[page.document]).number:
+        raise Overtaken(page.id, f"it was already approved by {filing.approved_by}")
+    if page.status != "approved":
+        as_read(transaction.session, page.document, page.id, OPEN_STATUS[page.document])
+    if (approval.version or (page.number if page.status == "approved" else 1)) != page.number:
         remedy = f"read it, then approve with --version {page.number}"
-        raise ChartgateError(page.id, f"it is now at version {page.number}", remedy)
+        raise Overtaken(page.id, f"it is now at version {page.number}", remedy)
     if not approval.despite_changes and (changed := authored(transaction.session, clinician, page).changed_evidence):
         cause = f"its evidence has changed since it was written: {', '.join(c.reference for c in changed)}"
-        raise ChartgateError(page.id, cause, "reject it, or approve with --despite-changes")
+        raise Overtaken(page.id, cause, "reject it, or approve with --despite-changes")
 
 
 def _enqueue(store: Store, transaction: Transaction, by: Principal, page: AuthoredPage, approval: Approval) -> None:

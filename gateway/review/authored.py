@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sqlmodel import Session, col, select
 
+from fhir_mapping.errors import ChartgateError
 from fhir_mapping.notes import numbered_citations
 from fhir_mapping.pages.model import Citation
 from gateway.access.policy import Principal
@@ -13,6 +14,10 @@ from gateway.store.store import Store
 from gateway.store.tables import AuthoredPage, Filing
 from gateway.sync.push.basis import why_stale
 from skills.contract import PRIORITIES, Writing
+
+
+class Overtaken(ChartgateError):
+    """The page is no longer as the person who is acting on it saw it."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,16 @@ def show_authored(store: Store, principal: Principal, document: str, id: str) ->
         chart = chart_of(session, current_page(session, document, id).record)
     with store.read(principal, document, chart, id) as session:
         return authored(session, principal, current_page(session, document, id))
+
+
+def as_read(session: Session, document: str, id: str, status: str, version: int | None = None) -> AuthoredPage:
+    """The page, if it still has this status and, when one is named, this version."""
+    page = current_page(session, document, id)
+    if page.status != status:
+        raise Overtaken(page.id, f"it is {page.status}, not {status}")
+    if version not in (None, page.number):
+        raise Overtaken(page.id, f"it is now at version {page.number}", "read it again")
+    return page
 
 
 def authored(session: Session, principal: Principal, page: AuthoredPage) -> Authored:

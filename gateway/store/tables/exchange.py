@@ -54,6 +54,7 @@ class Token(SQLModel, table=True):
     record: str
     """A patient's token is for whichever chart this record is in. Empty for any other."""
     expires_at: str
+    is_read_only: bool = False
 
 
 class PullMark(SQLModel, table=True):
