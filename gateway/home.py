@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from hashlib import sha256
 from pathlib import Path
 from typing import BinaryIO
 
@@ -38,6 +37,9 @@ class Home:
     def checkpoint_file(self) -> Path:
         return self.path / "checkpoints.log"
 
+    def client_key_files(self) -> list[Path]:
+        return list(self.path.glob("keys/*.json"))
+
     def create(self) -> None:
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -58,19 +60,13 @@ class Home:
             yield
 
     def is_served(self) -> bool:
+        """By a gateway of this very home. `gateway.store.processes` knows of other machines too."""
         with self._serving_lock() as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 return True
         return False
-
-    @contextmanager
-    def exclusively(self, task: str) -> Iterator[None]:
-        """Wait until no other thread or process of this home is at the same task."""
-        with open(self.folder("locks") / sha256(task.encode()).hexdigest()[:16], "ab", opener=private) as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
 
     def _serving_lock(self) -> BinaryIO:
         return open(self.path / "serving.lock", "ab", opener=private)

@@ -1,22 +1,49 @@
 """Operational logs. They carry ids and counts, never patient content."""
 
+import logging
 import sys
+import threading
 import traceback
+from contextlib import suppress
 
 import structlog
 
+
+class _StandardError:
+    def write(self, line: str) -> None:
+        # The log may be on the very disk that is full, and the caller still has a negative ACK to send.
+        with suppress(OSError):
+            print(line + "\n", end="", file=sys.stderr, flush=True)
+
+    info = warning = error = write
+
+
 log = structlog.wrap_logger(
-    None,
+    _StandardError(),
     processors=[
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),
         structlog.processors.LogfmtRenderer(key_order=["timestamp", "level", "event"]),
     ],
 )
-structlog.configure(logger_factory=lambda: structlog.PrintLogger(sys.stderr))
 
 
 def fault(error: BaseException) -> str:
     """An unexpected exception's type and place. Its message may quote a record, so it is left out."""
     frames = traceback.extract_tb(error.__traceback__)
     return type(error).__name__ + "".join(f" in {frame.name}, line {frame.lineno}" for frame in frames[-1:])
+
+
+def take_over_library_logs() -> None:
+    """Libraries quote what they were given, so of their logs, warnings and tracebacks only the place is kept."""
+    logging.basicConfig(handlers=[_PlaceOnly()], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
+    threading.excepthook = lambda ending: log.error("thread failed", fault=fault(ending.exc_value or Exception()))
+
+
+class _PlaceOnly(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        facts = {"library": record.name, "place": f"{record.funcName}, line {record.lineno}"}
+        if error := record.exc_info and record.exc_info[1]:
+            facts["fault"] = fault(error)
+        (log.error if record.levelno >= logging.ERROR else log.warning)("a library complained", **facts)

@@ -5,6 +5,7 @@ from hypothesis import settings
 
 pytest_plugins = [
     "tests.services.availability",
+    "tests.services.brokers",
     "tests.services.hapi",
     "tests.services.postgresql",
     "tests.services.model",
@@ -29,5 +30,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "hapi_url" in item.fixturenames or item.name.endswith("[HAPI]"):
             item.add_marker(pytest.mark.xdist_group("hapi"))
+        elif "rabbitmq_url" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("rabbitmq"))
         elif "real_model" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("model"))

@@ -82,8 +82,8 @@ class Chartgate:
         return json.loads(self(*arguments, "--json", status=status).stdout)
 
     @contextmanager
-    def serving(self):
-        command = [COMMAND, "serve", "--http-port", "0", "--mllp-port", "0"]
+    def serving(self, *options):
+        command = [COMMAND, "serve", "--http-port", "0", "--mllp-port", "0", *options]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
             try:
                 ports = re.findall(r":(\d+)", process.stdout.readline())
@@ -93,6 +93,15 @@ class Chartgate:
             finally:
                 process.terminate()
             server.log = process.stderr.read()
+
+    @contextmanager
+    def working(self, *options):
+        with subprocess.Popen([COMMAND, "worker", *options], stdout=subprocess.PIPE, text=True) as process:
+            try:
+                assert process.stdout.readline().startswith("Working")
+                yield process
+            finally:
+                process.terminate()
 
 
 @pytest.fixture

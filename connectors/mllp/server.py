@@ -14,6 +14,7 @@ import uvloop
 from connectors.mllp.framing import Deframer, Frame, framed
 
 FRAMES_AT_ONCE = 100
+SECONDS_TO_FLUSH = 2
 
 
 class Reply(NamedTuple):
@@ -54,6 +55,17 @@ class _Listener:
             batch = pending[start : start + FRAMES_AT_ONCE]
             for (connection, _), replies in zip(batch, self._handle([frame for _, frame in batch]), strict=True):
                 connection.reply(replies)
+
+    async def hang_up(self) -> None:
+        """Replies that are still buffered go out first, unless their sender has stopped reading."""
+        deadline = self.loop.time() + SECONDS_TO_FLUSH
+        for connection in list(self.connections):
+            connection.transport.close()
+        while self.connections and self.loop.time() < deadline:
+            await asyncio.sleep(0.01)
+        for connection in list(self.connections):
+            connection.transport.abort()
+        await asyncio.sleep(0)
 
 
 class _Connection(asyncio.Protocol):
@@ -113,9 +125,7 @@ def serve_mllp(listening: socket.socket, handle: Handler, limits: Limits, tls: S
         await stop.wait()
         server.close()
         listener.answer_pending()
-        for connection in list(listener.connections):
-            connection.transport.abort()
-        await asyncio.sleep(0)
+        await listener.hang_up()
 
     thread = Thread(target=loop.run_until_complete, args=[serve()], name="mllp")
     thread.start()

@@ -5,6 +5,7 @@ from functools import partial
 
 from sqlmodel import col, select
 
+from fhir_mapping.placement import SERIES_DOCUMENTS, WEARABLES
 from fhir_mapping.times import stamp
 from gateway.access.policy import GATEWAY
 from gateway.access.roles import ROLES
@@ -12,6 +13,7 @@ from gateway.agents.turn import Turn
 from gateway.logs import fault, log
 from gateway.review.paging.sending import page_what_is_due
 from gateway.store.database import StoreUnavailable
+from gateway.store.processes import is_served
 from gateway.store.store import Store
 from gateway.store.tables import Run
 from gateway.store.transaction import Transaction
@@ -26,6 +28,8 @@ def raise_overdue(store: Store, patience: timedelta = PATIENCE) -> None:
     """Only built-in roles and skills have the emergency queue, so this needs no sandbox and no worker."""
     unfinished = col(Run.state).in_(("waiting", "delivered", "running", "parked"))
     query = select(Run).where(unfinished, col(Run.role).in_(_RAISING_ROLES)).order_by(col(Run.rank), Run.id)
+    # A run made before format 0002 names no document.
+    query = query.where(col(Run.document).in_((*SERIES_DOCUMENTS, WEARABLES, "")))
     with store.database.snapshot() as session:
         overdue = session.exec(query.where(Run.created_at <= stamp(store.clock() - patience))).all()
     for run in overdue:
@@ -41,7 +45,7 @@ def raise_overdue(store: Store, patience: timedelta = PATIENCE) -> None:
 
 def raise_if_unattended(store: Store) -> None:
     """With no gateway serving, no agent is coming, and there is nothing to wait for."""
-    if not store.home.is_served():
+    if not is_served(store):
         raise_overdue(store, patience=timedelta(0))
         page_what_is_due(store)
 
@@ -64,5 +68,5 @@ def _commit(run: Run, turn: Turn, transaction: Transaction) -> bool:
     stored = transaction.session.get_one(Run, run.id)
     if stored.state == "done" or not turn.commit(transaction):
         return False
-    stored.state = "done"
+    stored.state, stored.finished_at = "done", transaction.now
     return True

@@ -21,25 +21,52 @@ class Behaviour(StrEnum):
     oracle = "oracle"
 
 
+class Queue(StrEnum):
+    emergency = "emergency"
+    general = "general"
+    model = "model"
+
+
 @commands.command()
 def serve(
     http_port: Annotated[int | None, typer.Option(min=0, max=65535, help="8000 unless set; 0 is any.")] = None,
     mllp_port: Annotated[int | None, typer.Option(min=0, max=65535, help="2575 unless set; 0 is any.")] = None,
+    workers: Annotated[bool, typer.Option(help="Without them, runs are left to `chartgate worker`.")] = True,
 ) -> None:
     """Take messages, run the agents, pull and file."""
+    from gateway.logs import take_over_library_logs
     from gateway.serving import serving
 
+    take_over_library_logs()
     stop_on_termination()
     with open_store() as store:
         http_port = store.settings.http.port if http_port is None else http_port
         mllp_port = store.settings.mllp.port if mllp_port is None else mllp_port
-        with serving(store, http_port, mllp_port) as gateway:
+        with serving(store, http_port, mllp_port, workers) as gateway:
             if not gateway.runs_agents:
                 notify(
                     "No agent will run, because this host cannot confine one: that takes Linux and libseccomp. "
                     "Critical results are still raised. To run agents anyway, set agents.allow_unconfined."
                 )
             serve_until_stopped(gateway, store.settings.mllp.host)
+
+
+@commands.command()
+def worker(queue: Annotated[Queue | None, typer.Option(help="All, unless one is named.")] = None) -> None:
+    """Run the agents for gateways, here or on other machines."""
+    from gateway.agents.delivery import check_reach
+    from gateway.agents.sandboxes import confining_sandbox
+    from gateway.agents.worker import staffed_queues, working
+
+    stop_on_termination()
+    with open_store() as store:
+        check_reach(store)
+        confining_sandbox(store).close()
+        queues = [each for each in staffed_queues(store) if queue in (None, each)]
+        if not queues:
+            raise typer.BadParameter("no model is set, so the general workers take that queue", param_hint="--queue")
+        with working(store, queues):
+            _wait_until_stopped(f"Working on the queues: {', '.join(queues)}.")
 
 
 @commands.command()
@@ -90,8 +117,13 @@ def stop_on_termination() -> None:
 
 
 def serve_until_stopped(gateway: "Gateway", mllp_host: str) -> None:
+    _wait_until_stopped(
+        f"Serving HTTP on http://127.0.0.1:{gateway.http_port} and MLLP on {mllp_host}:{gateway.mllp_port}."
+    )
+
+
+def _wait_until_stopped(announcement: str) -> None:
     with suppress(KeyboardInterrupt):
-        addresses = f"HTTP on http://127.0.0.1:{gateway.http_port} and MLLP on {mllp_host}:{gateway.mllp_port}"
-        print(f"Serving {addresses}. Ctrl-C stops.", flush=True)
+        print(f"{announcement} Ctrl-C stops.", flush=True)
         while True:
             signal.pause()

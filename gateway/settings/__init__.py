@@ -24,6 +24,7 @@ from gateway.home import Home
 from gateway.settings.agents import AgentSettings
 from gateway.settings.exchange import DestinationSettings, MllpSettings, SourceSettings
 from gateway.settings.http import HttpSettings
+from gateway.settings.operations import AuditKey, BrokerUrl, MonitoringSettings, WorkerSettings
 from gateway.settings.paging import PagingSettings
 from gateway.settings.sections import Name
 from skills.tables import KNOWN_TABLES, Tables
@@ -53,6 +54,10 @@ class Settings(BaseSettings):
         default_factory=lambda: get_localzone_name() or "UTC"
     )
     database_url: SecretStr | None = None
+    broker_url: BrokerUrl | None = None
+    audit_key: AuditKey | None = None
+    workers: WorkerSettings = WorkerSettings()
+    monitoring: MonitoringSettings = MonitoringSettings()
     http: HttpSettings = HttpSettings()
     mllp: MllpSettings = MllpSettings()
     agents: AgentSettings = AgentSettings()

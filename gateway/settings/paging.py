@@ -6,18 +6,15 @@ from pydantic import (
     AfterValidator,
     Field,
     PositiveInt,
-    SecretStr,
     model_validator,
 )
 
-from gateway.settings.sections import Name, Section, Url, encrypted_or_local
+from gateway.settings.sections import Name, Section, Url, Webhook, encrypted_or_local
 
 
-class RecipientSettings(Section):
+class RecipientSettings(Webhook):
     """A paging system's webhook, and whom it answers for."""
 
-    url: Annotated[SecretStr, AfterValidator(lambda url: SecretStr(encrypted_or_local(url.get_secret_value())))]
-    secret: Annotated[SecretStr, Field(min_length=16)]
     locations: list[str] = []
     codes: list[str] = []
     include_details: bool = False

@@ -9,6 +9,7 @@ from pydantic import (
     ConfigDict,
     Field,
     HttpUrl,
+    SecretStr,
 )
 
 from connectors.addresses import is_loopback
@@ -42,3 +43,8 @@ def encrypted_or_local(text: str) -> str:
     if url.scheme == "http" and not is_loopback((url.host or "").strip("[]")):
         raise ValueError("it must be https, or on this machine")
     return text
+
+
+class Webhook(Section):
+    url: Annotated[SecretStr, AfterValidator(lambda url: SecretStr(encrypted_or_local(url.get_secret_value())))]
+    secret: Annotated[SecretStr, Field(min_length=16)]

@@ -1,4 +1,4 @@
-"""SQLite or PostgreSQL behind one interface. All that differs between them is in this file."""
+"""SQLite or PostgreSQL behind one interface. What differs between them is here and in `locks.py`."""
 
 import fcntl
 import sqlite3
@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, cast
 
 from sqlalchemy import Connection, Dialect, Engine, Insert, Table, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 from sqlmodel import Session
 
 from fhir_mapping.errors import ChartgateError
@@ -19,16 +20,26 @@ from gateway.home import private
 
 # PostgreSQL's codes for a serialisation failure, a deadlock and a key that another writer has just taken.
 _LOST_RACE = {"40001", "40P01", "23505"}
+# PostgreSQL's code for a write to a standby, as after a failover.
+_READ_ONLY = "25006"
+# Both ends notice within half a minute that the other's machine has died, which frees its locks.
+_CLIENT_PATIENCE = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
+_SESSION_SETTINGS = """
+    SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_user_timeout = 30000;
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
+"""
 
 
 class StoreUnavailable(ChartgateError):
-    """The database cannot be reached or written. Nothing of the transaction was kept."""
+    """The database cannot be reached or written. A transaction is kept whole or not at all."""
 
 
 class Database:
     def __init__(self, file: Path, url: str | None) -> None:
+        self.is_shared = bool(url)
         self._turnstile = None if url else file.with_suffix(".lock")
         self.engine = _postgresql(url) if url else _sqlite(file)
+        event.listen(self.engine, "handle_error", _raise_if_unavailable)
         self._engines = {
             level: self.engine.execution_options(isolation_level=level) if url else self.engine
             for level in ("SERIALIZABLE", "REPEATABLE READ", "READ COMMITTED")
@@ -49,7 +60,11 @@ class Database:
             yield
             return
         # The kernel wakes a waiter at once. SQLite's own waiting sleeps, and lets a bulk load starve a feed.
-        with open(self._turnstile, "ab", buffering=0, opener=private) as lock:
+        try:
+            lock = open(self._turnstile, "ab", buffering=0, opener=private)  # noqa: SIM115
+        except OSError as error:
+            raise StoreUnavailable(str(self._turnstile), str(error.strerror)) from None
+        with lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
 
@@ -61,6 +76,14 @@ def lost_race(error: BaseException) -> bool:
 def unavailable(error: DBAPIError) -> StoreUnavailable:
     # Only the first line: the driver's details can quote a row.
     return StoreUnavailable("the database", str(error.orig).partition("\n")[0])
+
+
+def _raise_if_unavailable(context: ExceptionContext) -> None:
+    error = context.sqlalchemy_exception
+    if not isinstance(error, DBAPIError) or context.is_pre_ping or lost_race(error):
+        return
+    if isinstance(error, OperationalError | InterfaceError) or getattr(error.orig, "sqlstate", None) == _READ_ONLY:
+        raise unavailable(error) from None
 
 
 def execute_many(connection: Connection, statement: Insert, rows: list[dict[str, Any]]) -> None:
@@ -116,10 +139,21 @@ def _postgresql(url: str) -> Engine:
     try:
         if make_url(url).get_backend_name() not in ("postgresql", "postgres"):
             raise ArgumentError
-        return create_engine(
-            make_url(url).set(drivername="postgresql+psycopg"), hide_parameters=True, pool_pre_ping=True
+        address = make_url(url).set(drivername="postgresql+psycopg")
+        patience = {name: value for name, value in _CLIENT_PATIENCE.items() if name not in address.query}
+        # A thread never waits for a connection, so that a busy console cannot hold up an ACK.
+        engine = create_engine(
+            address, connect_args=patience, hide_parameters=True, pool_pre_ping=True, pool_size=10, max_overflow=-1
         )
-    except ArgumentError:
+    except (ArgumentError, ValueError):
         raise ChartgateError("database_url", "not a postgresql:// URL", "leave it out to use SQLite") from None
     except ImportError:
         raise ChartgateError("database_url", "the driver is missing", "install the `postgres` extra") from None
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        # Whatever the server's default, an ACK must follow a commit that is on its disk.
+        connection.execute(_SESSION_SETTINGS)
+        connection.commit()
+
+    return engine

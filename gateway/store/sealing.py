@@ -1,12 +1,11 @@
 """Numbers and chains committed events. Done apart from the writers, it keeps them off a global lock."""
 
-import os
 from pathlib import Path
 
 from sqlalchemy import bindparam, update
 from sqlmodel import col, select
 
-from gateway.home import private
+from gateway.store.checkpoints import append_checkpoint
 from gateway.store.database import Database
 from gateway.store.signing import Signer
 from gateway.store.tables import ChainHead, Event, table_of
@@ -20,6 +19,14 @@ def seal(database: Database, signer: Signer, checkpoint_file: Path) -> None:
     while _has_unsealed(database):
         if _seal_some(database, signer, checkpoint_file) < _AT_ONCE:
             return
+
+
+def witness(database: Database, checkpoint_file: Path) -> None:
+    """Checkpoint what others have sealed too, so that each machine's file covers the whole chain."""
+    with database.snapshot() as session:
+        head = session.exec(select(ChainHead)).one()
+    if head.position:
+        append_checkpoint(checkpoint_file, head.position, head.chain)
 
 
 def _has_unsealed(database: Database) -> bool:
@@ -39,7 +46,5 @@ def _seal_some(database: Database, signer: Signer, checkpoint_file: Path) -> int
             return 0
         session.connection().execute(_SEAL, seals)
         head.position, head.chain = position, chain
-    with open(checkpoint_file, "ab", buffering=0, opener=private) as checkpoints:
-        checkpoints.write(f"{position} {chain.hex()}\n".encode())
-        os.fsync(checkpoints)
+    append_checkpoint(checkpoint_file, position, chain)
     return len(seals)

@@ -2,7 +2,6 @@
 
 import hmac
 import os
-import secrets
 from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from operator import itemgetter
@@ -26,6 +25,7 @@ COVERED = {
     "messages": itemgetter("id", "received_at", "digest"),
     "links": itemgetter("record", "number", "chart", "reason"),
 }
+_WHERE_TO_GET_IT = "restore it, or copy it from a machine that has it"
 
 
 def fingerprint(table: str, row: Row) -> bytes:
@@ -46,7 +46,12 @@ class Signer:
         try:
             return cls(bytes.fromhex(file.read_text("ascii")))
         except (OSError, ValueError):
-            raise ChartgateError(str(file), "the store's audit key cannot be read", "restore it") from None
+            raise ChartgateError(str(file), "the store's audit key cannot be read", _WHERE_TO_GET_IT) from None
+
+    def save(self, file: Path) -> None:
+        with open(file, "x", encoding="ascii", opener=private) as out:
+            print(self._key.hex(), file=out, flush=True)
+            os.fsync(out)
 
     def secret_for(self, purpose: str) -> str:
         return hmac.digest(self._key, b"secret" + purpose.encode(), "sha256").hex()
@@ -56,9 +61,3 @@ class Signer:
 
     def chain(self, previous: bytes, position: int, signature: bytes) -> bytes:
         return hmac.digest(self._key, b"chain%b%020d%b" % (previous, position, signature), "sha256")
-
-
-def create_key(file: Path) -> None:
-    with open(file, "x", encoding="ascii", opener=private) as out:
-        print(secrets.token_hex(32), file=out, flush=True)
-        os.fsync(out)

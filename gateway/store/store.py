@@ -1,12 +1,13 @@
 """An open store, and its two doors: `write` for every change, `read` for every look at patient data."""
 
+import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from threading import Event
 from typing import Self, TypeVar
 
-from sqlalchemy.exc import DBAPIError, OperationalError
+from sqlalchemy.exc import DBAPIError
 from sqlmodel import Session, select
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random_exponential
 
@@ -15,12 +16,12 @@ from fhir_mapping.wording import clip, one_line
 from gateway.access.policy import Principal, Refused, authorise
 from gateway.access.roles import with_site_roles
 from gateway.home import Home
-from gateway.settings import load_settings
+from gateway.settings import Settings, load_settings
 from gateway.store.charts import ChartReader
-from gateway.store.database import Database, lost_race, unavailable
+from gateway.store.database import Database, StoreUnavailable, lost_race, unavailable
 from gateway.store.migrations import FORMAT, migrate, stored_format
-from gateway.store.sealing import seal
-from gateway.store.signing import Signer, create_key
+from gateway.store.sealing import seal, witness
+from gateway.store.signing import Signer
 from gateway.store.tables import ChainHead
 from gateway.store.transaction import Transaction
 from skills.tables import Tables
@@ -37,15 +38,18 @@ _UNTIL_RACE_IS_WON = Retrying(
 
 
 class Store:
-    def __init__(self, home: Home, clock: Clock = lambda: datetime.now(UTC)) -> None:
+    def __init__(self, home: Home, clock: Clock = lambda: datetime.now(UTC), settings: Settings | None = None) -> None:
+        """Given `settings`, neither the home's nor the environment's are read."""
         home.create()
         self.home = home
         self.clock = clock
         self.opened_at = clock()
-        self.settings = load_settings(home)
+        self.settings = settings or load_settings(home)
         self.roles = with_site_roles(self.settings.agents.role_files(home))
         self.tables = Tables(self.settings.tables)
         self.runs_waiting = Event()
+        self.is_writable = True
+        """As the last heartbeat found it."""
         url = self.settings.database_url
         self.database = Database(home.database_file, url.get_secret_value() if url else None)
         try:
@@ -60,7 +64,7 @@ class Store:
 
     def __exit__(self, *_: object) -> None:
         # What cannot be sealed now is signed already, and the next process seals it.
-        with suppress(OperationalError):
+        with suppress(StoreUnavailable, OSError):
             self.seal()
         self.database.engine.dispose()
 
@@ -71,8 +75,10 @@ class Store:
         except Refused as refusal:
             self.record_refusal(refusal)
             raise
-        except OperationalError as error:
-            raise unavailable(error) from None
+        except DBAPIError as error:
+            if lost_race(error):
+                raise unavailable(error) from None
+            raise
 
     @contextmanager
     def read(self, principal: Principal, document: str, chart: str = "", page: str = "") -> Iterator[Session]:
@@ -98,6 +104,15 @@ class Store:
     def seal(self) -> None:
         seal(self.database, self.signer, self.home.checkpoint_file)
 
+    def seal_and_witness(self) -> None:
+        self.seal()
+        witness(self.database, self.home.checkpoint_file)
+
+    def is_ready(self) -> bool:
+        with suppress(StoreUnavailable), self.database.snapshot() as session:
+            return self.is_writable and stored_format(session.connection()) == FORMAT
+        return False
+
     def _commit(self, work: Callable[[Transaction], T]) -> T:
         with self.database.writing() as session:
             transaction = Transaction(session, self.signer, self.clock(), self.roles, self.tables)
@@ -112,16 +127,25 @@ class Store:
             if stored_format(session.connection()) != FORMAT:
                 migrate(session.connection())
             head = session.exec(select(ChainHead)).first()
-            if head is None and not self.home.audit_key_file.exists():
-                create_key(self.home.audit_key_file)
-            signer = Signer.load(self.home.audit_key_file)
+            if head is None and self.home.checkpoint_file.exists():
+                # Starting afresh would acknowledge messages into an empty store, and look as if all were well.
+                remedy = "check database_url, or see `chartgate move-to-postgresql` and `chartgate restore`"
+                raise ChartgateError(str(self.home.path), "this home's store is not in this database", remedy)
+            signer, where = self._signer(is_new=head is None)
             if head is None:
                 session.add(ChainHead(key_id=signer.key_id, position=0, chain=b""))
             elif head.key_id != signer.key_id:
-                raise ChartgateError(
-                    str(self.home.audit_key_file), "this is another store's key", "restore the right one"
-                )
+                raise ChartgateError(where, "this is another store's key", "restore the right one")
         return signer
+
+    def _signer(self, is_new: bool) -> tuple[Signer, str]:
+        """And where its key came from."""
+        if key := self.settings.audit_key:
+            return Signer(bytes.fromhex(key.get_secret_value())), "audit_key"
+        file = self.home.audit_key_file
+        if is_new and not file.exists():
+            Signer(secrets.token_bytes(32)).save(file)
+        return Signer.load(file), str(file)
 
 
 def _as_key(text: str) -> str:

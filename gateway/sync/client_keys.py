@@ -37,7 +37,7 @@ def create_key(home: Home, algorithm: Algorithm, signs_from: datetime) -> Client
 
 def client_keys(home: Home) -> list[ClientKey]:
     """Newest first."""
-    keys = (_loaded(file.read_bytes()) for file in home.path.glob("keys/*.json"))
+    keys = (_loaded(file.read_bytes()) for file in home.client_key_files())
     return sorted(keys, key=lambda key: key.signs_from, reverse=True)
 
 

@@ -1,8 +1,11 @@
 """The MLLP front: commit, then acknowledge."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+
+from prometheus_client import Histogram
 
 from connectors.mllp.framing import Frame
 from connectors.mllp.server import Limits, Reply, serve_mllp
@@ -17,6 +20,7 @@ from gateway.sync.inbox import Inbox
 
 _TOO_LARGE = MessageError("MSH", f"the message is larger than {MAX_MESSAGE_BYTES >> 20} MiB", rejected=True)
 _NOT_STORED = MessageError("MSH", "the message could not be stored", "send it again later", rejected=True)
+_ACK_SECONDS = Histogram("chartgate_ack_seconds", "From taking up an MLLP frame to its ACK.", ["outcome"])
 
 
 @contextmanager
@@ -31,6 +35,7 @@ def mllp_listener(store: Store, port: int) -> Iterator[int]:
 
 
 def _answer(store: Store, inbox: Inbox, frames: list[Frame]) -> list[list[Reply]]:
+    began = time.perf_counter()
     batch = [inbox.prepare(frame.content) for frame in frames if not frame.is_oversized]
     errors: list[MessageError | None]
     try:
@@ -39,7 +44,10 @@ def _answer(store: Store, inbox: Inbox, frames: list[Frame]) -> list[list[Reply]
         log.error("messages not stored", count=len(batch), fault=fault(error))
         errors = [_NOT_STORED] * len(batch)
     stored = zip((incoming.header for incoming in batch), errors, strict=True)
-    outcomes = ((read_header(frame.content), _TOO_LARGE) if frame.is_oversized else next(stored) for frame in frames)
+    outcomes = [(read_header(frame.content), _TOO_LARGE) if frame.is_oversized else next(stored) for frame in frames]
+    for _, refusal in outcomes:
+        outcome = "not stored" if refusal is _NOT_STORED else "refused" if refusal else "accepted"
+        _ACK_SECONDS.labels(outcome).observe(time.perf_counter() - began)
     return [_replies(store, header, error) for header, error in outcomes]
 
 

@@ -12,7 +12,7 @@ from gateway.sync.doctor.feed_match import check_feed
 from tests.ehrs import VISIT, only
 from tests.fixtures import COMMAND
 from tests.samples import OPERATOR, eventually, hl7, oru, patient, pid, receive
-from tests.services.postgresql import free_port
+from tests.services.servers import free_port
 
 
 def findings(site):

@@ -15,7 +15,7 @@ from gateway.store.store import Store
 from gateway.store.tables import Version
 from tests.ehrs import pulled
 from tests.samples import eventually, patient, potassium, resources, rows, values
-from tests.services.postgresql import free_port
+from tests.services.servers import free_port
 
 
 class Hapi:

@@ -18,7 +18,7 @@ from fastapi import FastAPI, Request, Response
 from gateway.background_server import serve_in_background
 from tests.samples import eventually
 from tests.services.availability import missing
-from tests.services.postgresql import free_port
+from tests.services.servers import free_port
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WEIGHTS = Path.home() / ".cache/chartgate-tests/smollm2-135m-instruct.gguf"

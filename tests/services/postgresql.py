@@ -1,51 +1,68 @@
 import os
 import shutil
-import socket
+import signal
 import subprocess
-from contextlib import closing
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import psycopg
 import pytest
 
 from tests.services.availability import missing
+from tests.services.servers import Server
 
 _numbers = count(1)
 
 
-def free_port():
-    with closing(socket.create_server(("127.0.0.1", 0))) as probe:
-        return probe.getsockname()[1]
+class PostgreSQL(Server):
+    # It refuses to run as root.
+    user = "nobody" if os.geteuid() == 0 else None
+
+    def __init__(self, fsync="off"):
+        super().__init__()
+        initdb = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or shutil.which("initdb")
+        if not initdb:
+            missing("PostgreSQL is not installed")
+        self.programs, self.fsync = Path(initdb).resolve().parent, fsync
+        self.url = f"postgresql://chartgate@127.0.0.1:{self.port}"
+
+    def prepare(self):
+        command = [self.programs / "initdb", "-Ddata", "--auth=trust", "-Uchartgate", "--encoding=UTF8", "--no-sync"]
+        subprocess.run(command, user=self.user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
+
+    def command(self):
+        return [
+            self.programs / "postgres",
+            "-Ddata",
+            "-h127.0.0.1",
+            f"-p{self.port}",
+            "-k",
+            "",
+            f"--fsync={self.fsync}",
+        ]
+
+    def answers(self):
+        with psycopg.connect(f"{self.url}/postgres"):
+            return True
+
+    def kill(self):
+        """An immediate shutdown, which the next start recovers from as from a crash."""
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
+
+    def new_database(self):
+        name = f"test_{next(_numbers)}"
+        with psycopg.connect(f"{self.url}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{self.url}/{name}"
 
 
 @pytest.fixture(scope="session")
 def postgresql_server():
-    initdb = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or shutil.which("initdb")
-    if not initdb:
-        missing("PostgreSQL is not installed")
-    programs, port = Path(initdb).resolve().parent, free_port()
-    # PostgreSQL refuses to run as root.
-    user = "nobody" if os.geteuid() == 0 else None
-    with TemporaryDirectory(prefix="chartgate-postgresql-") as data:
-        if user:
-            shutil.chown(data, user)
-
-        def run(program, *arguments):
-            command = [programs / program, "--pgdata", data, *arguments]
-            subprocess.run(command, user=user, cwd="/", check=True, stdout=subprocess.DEVNULL)
-
-        run("initdb", "--auth=trust", "--username=chartgate", "--encoding=UTF8", "--no-sync")
-        options = f"-h 127.0.0.1 -p {port} -k '' -c fsync=off"
-        run("pg_ctl", "start", "--wait", "--log", f"{data}/log", "--options", options)
-        yield f"postgresql://chartgate@127.0.0.1:{port}"
-        run("pg_ctl", "stop", "--mode=immediate")
+    with PostgreSQL() as server:
+        yield server
 
 
 @pytest.fixture
 def postgresql_url(postgresql_server):
-    name = f"test_{next(_numbers)}"
-    with psycopg.connect(f"{postgresql_server}/postgres", autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-    return f"{postgresql_server}/{name}"
+    return postgresql_server.new_database()

@@ -11,7 +11,7 @@ from gateway.review.approving import Approval, approve
 from gateway.settings.exchange import DestinationSettings
 from gateway.sync.push.outbox import file_what_is_due
 from tests.samples import notes, oru, receive, run_agents
-from tests.services.postgresql import free_port
+from tests.services.servers import free_port
 
 AWKWARD_NAME = Principal("Dr Zoë O|Neil^~\\&", "clinician")
 

@@ -17,6 +17,7 @@ from gateway.review.paging.states import UNACKNOWLEDGED, UNDER_WAY, move
 from gateway.settings.paging import PagingSettings
 from gateway.store.charts import ChartReader
 from gateway.store.pages import LOGGED, WITHDRAWN, chart_of, writing_of
+from gateway.store.processes import gateways_elsewhere
 from gateway.store.store import Store
 from gateway.store.tables import AuthoredPage, PagerMessage, PagingMark, Record, new_id
 from gateway.store.transaction import Transaction
@@ -38,6 +39,9 @@ def take_notice(store: Store) -> None:
 
 def switch_off(store: Store) -> None:
     """So that turning paging on again does not page for what happened in between."""
+    # One machine with the wrong settings must not cancel the pages that the others are sending.
+    if any(gateway.is_paging for gateway in gateways_elsewhere(store)):
+        return
 
     def work(transaction: Transaction) -> None:
         session = transaction.session

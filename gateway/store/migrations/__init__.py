@@ -15,14 +15,18 @@ def stored_format(connection: Connection) -> str | None:
     return connection.scalar(text("SELECT version_num FROM alembic_version"))  # type: ignore[no-any-return]
 
 
+def check_format(connection: Connection) -> None:
+    if (found := stored_format(connection) or "") > FORMAT:
+        raise ChartgateError("the database", f"its format {found} is newer than {FORMAT}", "upgrade Chartgate")
+
+
 def migrate(connection: Connection) -> None:
     # Alembic takes longer to import than most commands take to run.
     from alembic import command, config
 
     if connection.dialect.name == "postgresql":
         connection.execute(text("SELECT pg_advisory_xact_lock(hashtext('chartgate migration'))"))
-    if (found := stored_format(connection) or "") > FORMAT:
-        raise ChartgateError("the database", f"its format {found} is newer than {FORMAT}", "upgrade Chartgate")
+    check_format(connection)
     settings = config.Config(attributes={"connection": connection})
     settings.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     command.upgrade(settings, FORMAT)

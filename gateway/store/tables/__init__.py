@@ -6,10 +6,11 @@ import time
 from sqlalchemy import Table
 from sqlmodel import SQLModel
 
-from gateway.store.tables import accounts, operations
+from gateway.store.tables import accounts
 from gateway.store.tables.agents import AuthoredPage, Run
 from gateway.store.tables.events import ChainHead, Document, Event
 from gateway.store.tables.exchange import Filing, Message, PullMark, PullRequest, Token
+from gateway.store.tables.operations import Process, TechnicalAlert
 from gateway.store.tables.paging import PagerMessage, PagingMark
 from gateway.store.tables.patients import Identifier, Link, Record
 from gateway.store.tables.resources import Alias, Version
@@ -26,15 +27,16 @@ __all__ = [
     "Message",
     "PagerMessage",
     "PagingMark",
+    "Process",
     "PullMark",
     "PullRequest",
     "Record",
     "Run",
+    "TechnicalAlert",
     "Token",
     "Version",
     "accounts",
     "new_id",
-    "operations",
     "table_of",
 ]
 

@@ -16,6 +16,8 @@ from fhir_mapping.times import stamp
 from gateway.access.policy import GATEWAY
 from gateway.logs import log
 from gateway.store.charts import ChartReader
+from gateway.store.database import StoreUnavailable
+from gateway.store.locks import unless_taken
 from gateway.store.store import Store
 from gateway.store.tables import Identifier, PullRequest, Record
 from gateway.sync.charting import Tally
@@ -35,17 +37,25 @@ class Follower:
         self._settings = store.settings.sources[source]
         self._marks = Marks(store, source)
         self._is_subscribed = not self._settings.callback_url
-        self._resting_until = self._started = store.clock()
+        self._started = self._marks.now()
 
     def step(self) -> None:
-        if self._store.clock() < self._resting_until:
+        """One gateway at a time follows a source. What is due is in the store, so any can take the next step."""
+        unless_taken(self._store, f"follow {self._source}", self._step)
+
+    def _step(self) -> None:
+        if not self._marks.get("followed"):
+            self._marks.set({"followed": self._started})
+        if self._marks.is_within("failed", RETRY_AFTER):
             return
         try:
             self._subscribe()
             self._pull_what_is_due()
+        except StoreUnavailable:
+            raise
         except ChartgateError as error:
             log.warning("pull failed; `chartgate doctor` tells why", source=self._source, fault=type(error).__name__)
-            self._resting_until = self._store.clock() + RETRY_AFTER
+            self._marks.set({"failed": self._marks.now()})
 
     def _subscribe(self) -> None:
         if not self._is_subscribed:
@@ -77,7 +87,7 @@ class Follower:
             log.warning("not pulled", source=self._source, count=tally.refused)
 
     def _is_poll_due(self) -> bool:
-        last = self._marks.get("polled") or stamp(self._started)
+        last = self._marks.get("polled") or self._marks.get("followed")
         interval = timedelta(seconds=self._settings.poll_seconds)
         return bool(interval) and last <= stamp(self._store.clock() - interval)
 

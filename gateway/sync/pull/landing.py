@@ -35,6 +35,7 @@ class Observer:
     tally: Callable[[Tally], None]
     notice: Callable[[str], None] = lambda text: None
     position: Callable[[int, int], None] = lambda done, total: None
+    before_commit: Callable[[], None] = lambda: None
 
 
 class Landing:
@@ -56,6 +57,7 @@ class Landing:
         for some in slices(items, 500):
             outlines = [item for item in some if isinstance(item, Outline)]
             referents = [found for link in self._links(outlines) for found in self._fetch(link, gaps)]
+            self.observer.before_commit()
             for tally in intake.commit([*referents, *some]):
                 self.observer.tally(tally)
 

@@ -15,12 +15,15 @@ from fhir_mapping.exact_json import decode
 from fhir_mapping.outline import Outline
 from fhir_mapping.placement import DOCUMENT_OF_TYPE
 from fhir_mapping.revisions import as_deleted, linked_patients, retired
+from fhir_mapping.times import stamp
 from gateway.access.policy import Principal
+from gateway.store.locks import exclusively
 from gateway.store.store import Store
 from gateway.sync.pull.exports import Export
 from gateway.sync.pull.gaps import record_gaps
 from gateway.sync.pull.history import changes_since
 from gateway.sync.pull.landing import Landing, Observer
+from gateway.sync.pull.marks import Marks
 from gateway.sync.pull.scopes import Scope
 from gateway.sync.sources import FOLLOWED_TYPES, connected, settings_of
 
@@ -43,10 +46,17 @@ class Wanted:
 
 
 def pull(store: Store, principal: Principal, source: str, wanted: Wanted, observer: Observer) -> None:
+    # Two passes at once could each undo the other's newer reading, on a server that dates nothing.
+    with exclusively(store, f"pull {source}") as confirm_lock:
+        began = stamp(store.clock())
+        _pull(store, principal, source, wanted, replace(observer, before_commit=confirm_lock))
+        Marks(store, source).set({"heard": began, "failed": ""})
+
+
+def _pull(store: Store, principal: Principal, source: str, wanted: Wanted, observer: Observer) -> None:
     settings, is_named = settings_of(store.settings, source), wanted.patients or wanted.group
     patients, group = (wanted.patients, wanted.group) if is_named else (settings.patients, settings.group)
-    # Two passes at once could each undo the other's newer reading, on a server that dates nothing.
-    with store.home.exclusively(f"pull {source}"), connected(store, source, group) as client, _threads() as pool:
+    with connected(store, source, group) as client, _threads() as pool:
         one_pass = Pass(Landing(store, principal, source, client, observer), pool, wanted)
         if not (patients or group) and one_pass.takes_whole_server():
             one_pass.pull_server()

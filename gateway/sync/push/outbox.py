@@ -1,5 +1,6 @@
 """The outbox. An attempt is recorded first, and one whose outcome is unknown is never repeated."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import timedelta
@@ -38,11 +39,13 @@ class Outcome:
     etag: str = ""
 
 
-def file_what_is_due(store: Store) -> None:
+def file_what_is_due(store: Store, until: Callable[[], bool] = lambda: False) -> None:
     due = select(Filing.page).where(col(Filing.state).in_(DUE_STATES), Filing.due_at <= stamp(store.clock()))
     with store.database.snapshot() as session:
         pages = session.exec(due.order_by(Filing.approved_at)).all()
     for page in pages:
+        if until():
+            return
         take_next_step(store, page)
 
 

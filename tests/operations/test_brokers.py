@@ -1,0 +1,47 @@
+"""The main story, with the gateway and the workers apart."""
+
+from base64 import b64decode
+from datetime import UTC, datetime
+
+import httpx
+
+from gateway.demo.messages import AUTHORITY, LAB, critical_potassium, record_number
+from gateway.demo.patients import seed
+from tests.acceptance.test_story import send
+from tests.samples import eventually, oru
+
+
+def test_the_main_story_on_postgresql_and_rabbitmq(
+    chartgate, home, ehr_url, sandbox, postgresql_url, rabbitmq_url, monkeypatch, tmp_path
+):
+    patient = next(each.resource for each in seed(ehr_url) if each.fixture == "kidney-disease")
+    monkeypatch.setenv("CHARTGATE_DATABASE_URL", postgresql_url)
+    monkeypatch.setenv("CHARTGATE_BROKER_URL", rabbitmq_url)
+    monkeypatch.setenv("CHARTGATE_AUDIT_KEY", "5a" * 32)
+    home.settings_file.write_text(
+        f'[sources.ehr]\nurl = "{ehr_url}"\n'
+        f'[senders."{LAB}"]\nauthorities = {{ {AUTHORITY} = "{record_number(patient)["system"]}" }}\n'
+    )
+    chartgate("sync", "--patient", patient["id"])
+    with chartgate.serving("--no-workers") as server:
+        monkeypatch.setenv("CHARTGATE_HOME", str(tmp_path / "another machine"))
+        with chartgate.working() as worker:
+            monkeypatch.setenv("CHARTGATE_HOME", str(home.path))
+            send(server, critical_potassium(patient, datetime.now(UTC)))
+            note = eventually(lambda: chartgate.json("notes"))[0]
+            chartgate("notes", "approve", note["id"], "--clinician", "Dr Tester")
+            reference = eventually(
+                lambda: next(n for n in chartgate.json("notes") if n["id"] == note["id"])["filing"]["reference"]
+            )
+    assert (server.process.returncode, worker.returncode, server.log) == (0, 0, "")
+    assert [alert["by"] for alert in chartgate.json("alerts") if alert["priority"] == "emergency"] == ["patient-agent"]
+    assert b"6.8 mmol/L" in b64decode(httpx.get(f"{ehr_url}/{reference}").json()["content"][0]["attachment"]["data"])
+    chartgate("audit", "verify")
+
+
+def test_a_gateway_with_its_own_workers_on_redis(chartgate, sandbox, redis_url, monkeypatch):
+    monkeypatch.setenv("CHARTGATE_BROKER_URL", redis_url)
+    with chartgate.serving() as server:
+        send(server, oru(datetime.now(UTC)))
+        eventually(lambda: chartgate.json("notes"))
+    assert (server.process.returncode, server.log) == (0, "")
