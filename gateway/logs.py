@@ -8,6 +8,8 @@ from contextlib import suppress
 
 import structlog
 
+_SEEING_ONLY_IDS = ("celery", "kombu")
+
 
 class _StandardError:
     def write(self, line: str) -> None:
@@ -30,6 +32,8 @@ log = structlog.wrap_logger(
 
 def fault(error: BaseException) -> str:
     """An unexpected exception's type and place. Its message may quote a record, so it is left out."""
+    if getattr(error, "is_free_of_records", False):
+        return str(error)
     frames = traceback.extract_tb(error.__traceback__)
     return type(error).__name__ + "".join(f" in {frame.name}, line {frame.lineno}" for frame in frames[-1:])
 
@@ -44,6 +48,8 @@ def take_over_library_logs() -> None:
 class _PlaceOnly(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         facts = {"library": record.name, "place": f"{record.funcName}, line {record.lineno}"}
+        if record.name.partition(".")[0] in _SEEING_ONLY_IDS:
+            facts["said"] = " ".join(str(record.msg).split())
         if error := record.exc_info and record.exc_info[1]:
             facts["fault"] = fault(error)
         (log.error if record.levelno >= logging.ERROR else log.warning)("a library complained", **facts)

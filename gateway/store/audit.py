@@ -2,41 +2,52 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from hashlib import sha256
 from hmac import compare_digest
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, MappingResult, RowMapping, Select, case, exists, func, select
 from sqlmodel import SQLModel
 
+from fhir_mapping.copies import is_copy
 from fhir_mapping.outline import BadResource, read_head
 from fhir_mapping.placement import place
+from gateway.store.checkpoints import read_checkpoints
 from gateway.store.signing import COVERED, Signer, cover, fingerprint
 from gateway.store.store import Store
+from gateway.store.versions import LIKENESS_BYTES
 
 _TABLES = SQLModel.metadata.tables
 _EVENTS_AT_ONCE = 500
 
 
 class Audit:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, other_checkpoints: Sequence[Path] = ()) -> None:
+        """Checkpoint files from other machines are held against the chain as the home's own is."""
         self.checked: Counter[str] = Counter()
+        self.last_checkpoint = 0
         self._store = store
         self._signer: Signer = store.signer
+        own = store.home.checkpoint_file
+        self._checkpoint_files = [*([own] if own.exists() else []), *other_checkpoints]
 
     def problems(self) -> Iterator[str]:
-        # Read before the snapshot is taken, so that no checkpoint can be ahead of it.
-        checkpoints = _read_checkpoints(self._store.home.checkpoint_file)
+        # Measured before the snapshot is taken, so that no checkpoint can be ahead of it.
+        sizes = {file: file.stat().st_size for file in self._checkpoint_files}
         with self._store.database.snapshot() as session:
             connection = session.connection()
-            yield from self._chain_problems(connection, checkpoints)
+            yield from self._chain_problems(connection)
+            yield from self._checkpoint_problems(connection, sizes)
             for events in _streamed(connection, select(_TABLES["events"])).partitions(_EVENTS_AT_ONCE):
                 yield from self._event_problems(connection, events)
             yield from _unsigned_rows(connection)
             yield from _misplaced_pointers(connection)
+            yield from _false_copies(connection)
 
-    def _chain_problems(self, connection: Connection, checkpoints: dict[int, set[str]]) -> Iterator[str]:
+    def _chain_problems(self, connection: Connection) -> Iterator[str]:
         events = _TABLES["events"].c
         query = select(events.id, events.position, events.signature, events.chain).where(events.position.is_not(None))
         position, chain = 0, b""
@@ -46,11 +57,23 @@ class Audit:
             elif event.chain != self._signer.chain(chain, event.position, event.signature):
                 yield f"event {event.id} does not belong at position {event.position} of the chain"
             position, chain = event.position, event.chain or b""
-            if checkpoints.get(position, set()) - {chain.hex()}:
-                yield f"the chain at position {position} is not the one in the checkpoint file"
-        if (last := max(checkpoints, default=0)) > position:
-            yield f"the chain ends at position {position}, but a checkpoint was written at {last}: its tail is cut off"
-        if position and not checkpoints:
+        head = _TABLES["chain_head"].c
+        if list(map(tuple, connection.execute(select(head.position, head.chain)))) != [(position, chain)]:
+            yield f"the chain ends at position {position}, which is not where its head says"
+
+    def _checkpoint_problems(self, connection: Connection, sizes: dict[Path, int]) -> Iterator[str]:
+        events = _TABLES["events"].c
+        end = connection.scalar(select(func.max(events.position)).where(events.position.is_not(None))) or 0
+        checkpoints = (each for file, size in sizes.items() for each in read_checkpoints(file, size))
+        while some := set(islice(checkpoints, _EVENTS_AT_ONCE)):
+            self.last_checkpoint = max(self.last_checkpoint, max(some)[0])
+            query = select(events.position, events.chain).where(events.position.in_([position for position, _ in some]))
+            for position, _ in sorted(some - set(map(tuple, connection.execute(query)))):
+                if position <= end:
+                    yield f"the chain at position {position} is not the one in the checkpoint file"
+        if (last := self.last_checkpoint) > end:
+            yield f"the chain ends at position {end}, but a checkpoint was written at {last}: its tail is cut off"
+        if end and not last:
             yield "the checkpoint file is missing or empty, so a cut-off tail would not show"
 
     def _event_problems(self, connection: Connection, events: Sequence[RowMapping]) -> Iterator[str]:
@@ -71,15 +94,6 @@ class Audit:
 
 def _streamed(connection: Connection, query: Select[Any]) -> MappingResult:
     return connection.execute(query.execution_options(yield_per=_EVENTS_AT_ONCE)).mappings()
-
-
-def _read_checkpoints(file: Path) -> dict[int, set[str]]:
-    checkpoints = defaultdict(set)
-    for line in file.read_text("ascii", errors="replace").splitlines() if file.exists() else ():
-        position, _, chain = line.partition(" ")
-        if position.isdecimal():
-            checkpoints[int(position)].add(chain)
-    return checkpoints
 
 
 def _content_problems(table: str, row: RowMapping) -> Iterator[str]:
@@ -117,3 +131,25 @@ def _misplaced_pointers(connection: Connection) -> Iterator[str]:
     misplaced = select(records.id).where(records.chart != func.coalesce(linked.scalar_subquery(), records.id))
     for id in connection.scalars(misplaced):
         yield f"record {id} is in a chart that no signed link put it in"
+
+
+def _false_copies(connection: Connection) -> Iterator[str]:
+    """A version is hidden behind another with its likeness, so a likeness not its own must come from a true copy."""
+    versions = _TABLES["versions"].c
+    is_borrowed = versions.likeness != func.substr(versions.digest, 1, LIKENESS_BYTES)
+    borrowed = select(versions.id, versions.type, versions.likeness).where(is_borrowed).distinct()
+    for likeness in _streamed(connection, borrowed):
+        alike = connection.execute(select(versions.content, is_borrowed).filter_by(**likeness)).all()
+        if not _all_descend(
+            [text for text, borrows in alike if borrows], [text for text, borrows in alike if not borrows]
+        ):
+            yield f"{likeness.type}/{likeness.id} is marked as a copy of something that it is not a copy of"
+
+
+def _all_descend(copies: list[bytes], originals: list[bytes]) -> bool:
+    """Whether each is a copy of an original, or of a copy of one."""
+    with suppress(ValueError, TypeError, AttributeError):  # Edited content need not be JSON.
+        while copies and originals:
+            originals = [copy for copy in copies if any(is_copy(original, copy) for original in originals)]
+            copies = [copy for copy in copies if copy not in originals]
+    return not copies

@@ -33,6 +33,8 @@ _SESSION_SETTINGS = """
 class StoreUnavailable(ChartgateError):
     """The database cannot be reached or written. A transaction is kept whole or not at all."""
 
+    is_free_of_records = True
+
 
 class Database:
     def __init__(self, file: Path, url: str | None) -> None:
