@@ -9,7 +9,7 @@ from fhir_mapping.pages.lines import resource_name
 from fhir_mapping.pages.values import Resolve, Wording
 from fhir_mapping.placement import time_of
 from fhir_mapping.times import instant
-from fhir_mapping.wording import one_line
+from fhir_mapping.wording import concept_text, one_line
 
 PATIENT_SOURCE = "patient"
 
@@ -46,7 +46,8 @@ def dose(resource: Json, citation: Citation, resolve: Resolve) -> Dose | None:
     if at is None or status not in ("completed", "in-progress", "not-done"):
         return None
     order = _order_id(_at(resource, "request", "reference"), resolve)
-    return Dose(citation, _drug(resource, resolve), at, status != "not-done", citation.source == PATIENT_SOURCE, order)
+    drug, reason = _drug(resource, resolve), one_line(concept_text(_at(resource, "statusReason", 0)))
+    return Dose(citation, drug, at, status != "not-done", citation.source == PATIENT_SOURCE, order, reason)
 
 
 def _drug(resource: Json, resolve: Resolve) -> str:

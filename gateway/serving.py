@@ -9,6 +9,7 @@ from gateway.agents.chores import Chores
 from gateway.agents.delivery import celery_app, check_reach, deliver_runs
 from gateway.agents.last_resort import raise_overdue
 from gateway.agents.sandboxes import may_run_agents, site_sandbox
+from gateway.agents.schedules import start_due_runs
 from gateway.agents.worker import staffed_queues, working
 from gateway.background_server import serve_in_background
 from gateway.operations.technical_alerts import WATCH_SECONDS, keep_watch
@@ -48,6 +49,7 @@ def serving(store: Store, http_port: int, mllp_port: int, with_workers: bool = T
         if runs_agents := may_run or not with_workers:
             # A commit in this process rings at once; looking twice a second finds the commits of other processes.
             chores.repeat("deliver_runs", partial(deliver_runs, store, app), 0.5, bell=store.runs_waiting)
+            chores.repeat("start_due_runs", partial(start_due_runs, store), seconds=5)
         _start_chores(store, chores)
         mllp_port = stack.enter_context(mllp_listener(store, mllp_port))
         # Last, because its health check promises that messages are taken.

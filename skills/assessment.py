@@ -25,6 +25,12 @@ class Freshness(Struct):
         return None
 
 
+def summary_lines(name: str, result: Assessment | NotAssessable) -> list[Line]:
+    """A result as part of a page that has no heading for it."""
+    first, *inputs = section(name, result)[1:]
+    return [paragraph(f"{name}: {first.text}"), *inputs]
+
+
 def section(title: str, result: Assessment | NotAssessable) -> list[Line]:
     """A result as part of a page."""
     if isinstance(result, NotAssessable):

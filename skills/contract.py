@@ -9,7 +9,18 @@ from typing import Any, Literal, NewType, Protocol, get_args, get_type_hints
 
 import msgspec
 
-from connectors.contracts import Demographics, LabConnector, Line, Page, PharmacyConnector, WearableConnector
+from connectors.contracts import (
+    CalendarConnector,
+    Demographics,
+    LabConnector,
+    Line,
+    Page,
+    PharmacyConnector,
+    Visit,
+    WearableConnector,
+)
+from skills.entries import Entry
+from skills.guidelines import Guideline
 from skills.tables import Tables
 
 Priority = Literal["emergency", "urgent", "routine"]
@@ -61,6 +72,23 @@ class Writing(msgspec.Struct, frozen=True, omit_defaults=True):
     expires: datetime | None = None
     corrects: tuple[Finding, ...] = ()
     """Findings that no longer stand. This is the next version of the alert that holds them, even a resolved one."""
+    entry: Entry | None = None
+
+
+class Decision(msgspec.Struct, frozen=True):
+    """A page that a clinician has approved, rejected, cancelled or resolved."""
+
+    page: Writing
+    status: str
+    by: str
+    at: datetime
+
+
+class Agent(msgspec.Struct, frozen=True):
+    """Whose run this is."""
+
+    role: str
+    specialty: str = ""
 
 
 class NotAssessable(msgspec.Struct, frozen=True, tag=True):
@@ -87,12 +115,26 @@ class Chart(Protocol):
     def past_pages(self, document: str, key: str) -> list[Writing]:
         """The latest pages with this key, or any if it is empty, that a clinician has resolved or that are in a log."""
 
+    def decisions(self, document: str) -> list[Decision]:
+        """The latest 200, newest first."""
+
+    def visits(self, since: datetime) -> list[Visit]:
+        """The dated entries of `encounters` that have taken place or are under way, newest first."""
+
+    def guideline(self, topic: str) -> Guideline | None:
+        """One of the institution's `guidelines`."""
+
     def append(self, writing: Writing) -> None:
         """Add a page. All that a run appends is committed together when it ends."""
 
 
-CONNECTORS: dict[str, type] = {"labs": LabConnector, "pharmacy": PharmacyConnector, "wearables": WearableConnector}
-_SUPPLIED = {Chart, Demographics, Now, Tables, *CONNECTORS.values()}
+CONNECTORS: dict[str, type] = {
+    "labs": LabConnector,
+    "pharmacy": PharmacyConnector,
+    "wearables": WearableConnector,
+    "calendar": CalendarConnector,
+}
+_SUPPLIED: set[Any] = {Agent, Chart, Demographics, Now, Tables, *CONNECTORS.values()}
 
 
 class Declaration(msgspec.Struct, frozen=True):
@@ -104,6 +146,11 @@ class Declaration(msgspec.Struct, frozen=True):
     arguments: dict[str, Any]
     """A JSON schema, as is `result`."""
     result: dict[str, Any]
+
+    @property
+    def argument_schemas(self) -> dict[str, dict[str, Any]]:
+        """By name. One that has no default is required."""
+        return dict(self.arguments["$defs"][self.arguments["$ref"].rpartition("/")[2]]["properties"])
 
 
 class NoArguments(msgspec.Struct, forbid_unknown_fields=True):
@@ -143,7 +190,8 @@ def skill(*, reads: tuple[str, ...] = (), writes: tuple[str, ...] = ()) -> Calla
         result = parameters.pop("return", None)
         query, *others = [kind for kind in parameters.values() if kind not in _SUPPLIED] or [NoArguments]
         if others or not (isinstance(query, type) and issubclass(query, msgspec.Struct)):
-            raise TypeError(f"{function.__name__} may take connectors, Chart, Demographics, Now, Tables and one Struct")
+            supplied = ", ".join(sorted(kind.__name__ for kind in _SUPPLIED))
+            raise TypeError(f"{function.__name__} may take {supplied} and one Struct of its own")
         calls = tuple(name for name, contract in CONNECTORS.items() if contract in parameters.values())
         schemas = msgspec.json.schema(query), msgspec.json.schema(result)
         return Skill(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import cached_property
+from itertools import takewhile
 
 from connectors.contracts import Demographics, LabConnector, Line, Measurement
 from skills.arithmetic.kidney import KIDNEY
@@ -129,7 +130,7 @@ class Kidneys:
             return function
         if rounded(function.egfr) >= table.stages.ckd_below:
             return NotAssessable(f"the equation is for G3 to G5, and the patient is in {function.g_stage}")
-        if self._is_injured:
+        if self.is_injured:
             return NotAssessable("creatinine is rising acutely, and the equation is for stable disease")
         if not (acr and acr.is_exact and acr.value and self.patient.age_years and self.patient.sex):
             return NotAssessable(f"no usable urine albumin/creatinine in the last {table.lookback.days} days")
@@ -142,8 +143,16 @@ class Kidneys:
         return KidneyRisk(summary, rule, (Line(function.summary), *function.inputs), two, five, supports)
 
     @property
-    def _is_injured(self) -> bool:
+    def is_injured(self) -> bool:
         return isinstance(self.injury, KidneyInjury) and self.injury.stage > 0
+
+    @property
+    def is_chronic(self) -> bool:
+        """Whether eGFR has been low, with no result that is not, for longer than an acute illness explains."""
+        table = self.tables[KIDNEY]
+        dated = ((each.at, self.egfr(each)) for each in self._of("creatinine"))
+        low = [at for at, egfr in takewhile(lambda each: (each[1] or 0) < table.stages.ckd_below, dated) if at and egfr]
+        return bool(low) and (low[0] - low[-1]).days >= table.progression.sustained_days
 
     @cached_property
     def _measurements(self) -> list[Measurement]:
@@ -172,7 +181,7 @@ class Kidneys:
         reported = (each for each in since if each.analyte == "reported_egfr" and each.is_exact)
         disputing = [each for each in reported if each.value and stage_of(float(each.value)) != g_stage][:2]
         doubts = {
-            "Creatinine is rising acutely, so the true value is lower.": self._is_injured,
+            "Creatinine is rising acutely, so the true value is lower.": self.is_injured,
             "Creatinine results of the same time differ; the highest was used.": bool(twins),
             "The laboratory's own eGFR is in another stage.": bool(disputing),
         }

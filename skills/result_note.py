@@ -43,6 +43,10 @@ def revise_result_notes(
             chart.append(_Note(chart, labs, pharmacy, tables, now).on(alert))
 
 
+def is_lab_result(alert: Writing, tables: Tables) -> bool:
+    return alert.key.startswith(rule_for("")) and analyte_of_rule(alert.key, tables) not in VITAL_SIGNS
+
+
 @dataclass(frozen=True)
 class _Note:
     chart: Chart
@@ -53,8 +57,7 @@ class _Note:
 
     def on(self, alert: Writing) -> Writing:
         analyte = analyte_of_rule(alert.key, self.tables)
-        is_lab_result = alert.key.startswith(rule_for("")) and analyte not in VITAL_SIGNS
-        task = "confirm the result" if is_lab_result else "take a full set of observations"
+        task = "confirm the result" if is_lab_result(alert, self.tables) else "take a full set of observations"
         lines = (
             *alert.lines,
             *(self._other_results(analyte, alert) if analyte else ()),

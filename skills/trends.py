@@ -72,8 +72,7 @@ def egfr_trend(kidneys: Kidneys, since: datetime) -> Trend | NotAssessable:
 
 
 def trend_of(series: Series, measure: str, tables: Tables) -> Trend | NotAssessable:
-    table, daily = tables[TRENDS], _daily_means(series.points)
-    means = {point.day: point.value for point in daily}
+    table, means = tables[TRENDS], {point.day: point.value for point in _daily_means(series.points)}
     if len(means) < table.fewest_days:
         return NotAssessable(
             f"a trend needs {series.name} on {table.fewest_days} days, and it is usable on {len(means)}"
@@ -85,8 +84,14 @@ def trend_of(series: Series, measure: str, tables: Tables) -> Trend | NotAssessa
     summary = f"{series.name}, {fit.direction} over {len(means)} days measured: {ends} ({series.unit})."
     summary += "".join(f" {concern[0].upper()}{concern[1:]}." for concern in concerns)
     rule = f"least squares, {table.source}" + f"; {tables[KIDNEY].progression.source}" * is_egfr
-    inputs = tuple(Line(f"{series.name} {_number(day.value)}, {day.day}", day.cites) for day in daily)
-    return Trend(summary, rule, inputs, fit.direction, rounded(fit.change_a_day * fit.days, 2), tuple(concerns))
+    change = rounded(fit.change_a_day * fit.days, 2)
+    return Trend(summary, rule, daily_lines(series), fit.direction, change, tuple(concerns))
+
+
+def daily_lines(series: Series) -> tuple[Line, ...]:
+    return tuple(
+        Line(f"{series.name} {_number(day.value)}, {day.day}", day.cites) for day in _daily_means(series.points)
+    )
 
 
 def _kidney_concerns(egfrs: list[float], fit: Fit, tables: Tables) -> list[str]:

@@ -1,24 +1,19 @@
 """Vital signs, from the bedside and from the patient's own devices."""
 
-from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from statistics import mean
-from typing import Annotated
 
-from msgspec import Meta, Struct
-
-from connectors.contracts import UNITS, Demographics, LabConnector, Line, Measurement, WearableConnector, heading
+from connectors.contracts import Demographics, LabConnector, Line, Measurement
 from skills.alerts.early_warning import VITAL_SIGNS, score_of, why_not_scored
 from skills.alerts.policy import ALERTING
 from skills.arithmetic.blood_pressure import BLOOD_PRESSURE
 from skills.arithmetic.limits import ADULT_YEARS
 from skills.arithmetic.news2 import NEWS2
 from skills.arithmetic.rounding import rounded
-from skills.assessment import Assessment, section
+from skills.assessment import Assessment
 from skills.circumstances import circumstances_of
-from skills.contract import Chart, NotAssessable, Now, Writing, skill
-from skills.sections import latest_lines, symptom_line
+from skills.contract import NotAssessable, Now, skill
 from skills.tables import Tables
 
 
@@ -90,46 +85,3 @@ def _pressure_line(systolic: Measurement, diastolic: Measurement, now: datetime)
     reading = "/".join(str(rounded(each.value or 0)) for each in (systolic, diastolic))
     cites = tuple(dict.fromkeys([systolic.citation, diastolic.citation]))
     return Line(f"{reading} mmHg, {(systolic.at or now).astimezone(now.tzinfo):%Y-%m-%d}", cites)
-
-
-class Day(Struct):
-    days_ago: Annotated[int, Meta(ge=0, le=366, description="0 is today so far.")] = 0
-
-
-@skill(writes=("monitoring",))
-def monitor_vitals(
-    wearables: WearableConnector,
-    labs: LabConnector,
-    patient: Demographics,
-    chart: Chart,
-    tables: Tables,
-    now: Now,
-    which: Day,
-) -> NotAssessable | None:
-    """Write one day's summary of wearable readings, bedside vital signs and reported symptoms."""
-    start = now.replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=which.days_ago)
-    end = start + timedelta(days=1)
-    bedside = [each for each in labs.measurements(VITAL_SIGNS, start) if each.at and each.at < end]
-    parts = {
-        "Own devices": list(_device_lines(wearables, start.date())),
-        "Latest at the bedside": latest_lines(bedside),
-        "Reported symptoms": [symptom_line(each, now) for each in wearables.symptoms(start) if each.at < end],
-    }
-    if not any(parts.values()):
-        return NotAssessable(f"nothing was measured or reported on {start.date()}")
-    lines = [line for title, part in parts.items() for line in (heading(title), *(part or [Line("None recorded.")]))]
-    if bedside and not which.days_ago:
-        lines += section("Early warning score", score_news2.function(labs, patient, tables, now))
-    chart.append(Writing("monitoring", f"Daily summary, {start.date()}", tuple(lines), key=str(start.date())))
-    return None
-
-
-def _device_lines(wearables: WearableConnector, day: date) -> Iterator[Line]:
-    for metric, unit in UNITS.items():
-        for figures in (each for each in wearables.daily(metric, day) if each.day == day):
-            low, middle, high = (f"{float(rounded(each, 1)):g}" for each in (figures.low, figures.mean, figures.high))
-            if figures.total is not None:
-                text = f"{rounded(figures.total)} {unit.strip('{}')} in all"
-            else:
-                text = f"{middle} {unit}" + f", the mean of {figures.count} from {low} to {high}" * (figures.count > 1)
-            yield Line(f"{metric.replace('_', ' ').capitalize()}: {text}", figures.citations)

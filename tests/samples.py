@@ -12,7 +12,7 @@ from connectors.files import messages_in
 from fhir_mapping.exact_json import decode, encode
 from fhir_mapping.pages.markdown import markdown
 from gateway.access.policy import GATEWAY, Principal
-from gateway.agents.runs import carry_out, take_deliveries
+from gateway.agents.runs import work_off
 from gateway.memory.tree import read_path
 from gateway.review.authored import list_authored
 from gateway.store.directory import find_chart, list_charts
@@ -102,10 +102,7 @@ def field_case_messages(number):
     return list(messages_in(field_case(number)))
 
 
-def run_agents(store, sandbox):
-    while runs := take_deliveries(store):
-        for run in runs:
-            carry_out(store, sandbox, run.id)
+run_agents = work_off
 
 
 def alerts(store):

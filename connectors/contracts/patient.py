@@ -35,3 +35,12 @@ class Circumstance(Struct, frozen=True):
     name: str
     codes: tuple[str, ...]
     since: datetime | None
+
+
+class Visit(Struct, frozen=True):
+    citation: Citation
+    setting: str
+    """One of emergency, inpatient, outpatient, home, virtual and other."""
+    start: datetime
+    is_under_way: bool
+    reason: str

@@ -35,6 +35,8 @@ class Dose(Struct, frozen=True):
     was_taken: bool
     is_patient_reported: bool
     order: str = ""
+    reason: str = ""
+    """Why it was not taken."""
 
 
 class PharmacyConnector(Protocol):

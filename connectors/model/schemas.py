@@ -15,9 +15,9 @@ def strict_schema(struct: type[msgspec.Struct]) -> dict[str, Any]:
 def _closed(definition: dict[str, Any]) -> dict[str, Any]:
     if "properties" not in definition:
         return definition
-    properties = {name: _without_default(field) for name, field in definition["properties"].items()}
+    properties = {name: _plain(field) for name, field in definition["properties"].items()}
     return {**definition, "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
-def _without_default(field: dict[str, Any]) -> dict[str, Any]:
-    return {keyword: value for keyword, value in field.items() if keyword != "default"}
+def _plain(field: dict[str, Any]) -> dict[str, Any]:
+    return {keyword: value for keyword, value in field.items() if keyword not in ("default", "discriminator")}

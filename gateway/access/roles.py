@@ -1,9 +1,9 @@
 """Roles, of people and of agents."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
@@ -17,7 +17,7 @@ Action = Literal[
 
 Queue = Literal["emergency", "general", "model"]
 """Each has its own worker, so that routine work holds up no emergency, and a slow model holds up nothing."""
-QUEUES: tuple[Queue, ...] = get_args(Queue)[:2]
+QUEUES: tuple[Queue, ...] = get_args(Queue)
 
 SCHEDULES = "schedules"
 
@@ -78,11 +78,32 @@ class Role(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return list(dict.fromkeys(name for each in woken for name in each.skills))
 
 
+def _read(text: str, known: Mapping[str, Role] = {}) -> dict[str, Role]:
+    """`like` names a role from which one takes all that it does not give itself."""
+    roles: dict[str, Role] = {}
+    for name, fields in msgspec.toml.decode(text, type=dict[str, dict[str, Any]]).items():
+        like = str(fields.pop("like", ""))
+        if not (model := roles.get(like) or known.get(like)) and like:
+            raise ValueError(f"{name}: it is like {like}, and there is no such role")
+        try:
+            roles[name] = msgspec.convert((msgspec.to_builtins(model) if model else {}) | fields, Role)
+        except msgspec.ValidationError as error:
+            raise ValueError(f"{name}: {error}") from None
+    return roles
+
+
 def _built_in(name: str) -> dict[str, Role]:
-    return msgspec.toml.decode((files("gateway.access") / name).read_bytes(), type=dict[str, Role])
+    return _read((files("gateway.access") / name).read_text("utf-8"))
 
 
 ROLES = _built_in("people.toml") | _built_in("agents.toml")
+
+
+def agent_role(roles: Mapping[str, Role], name: str) -> Role:
+    agents = {name: role for name, role in roles.items() if role.skills}
+    if name not in agents:
+        raise ChartgateError(name, "no agent has this role", f"give one of {', '.join(agents)}")
+    return agents[name]
 
 
 def with_site_roles(role_files: Iterable[Path]) -> dict[str, Role]:
@@ -90,7 +111,7 @@ def with_site_roles(role_files: Iterable[Path]) -> dict[str, Role]:
     roles = dict(ROLES)
     for file in role_files:
         try:
-            added = msgspec.toml.decode(file.read_text("utf-8-sig"), type=dict[str, Role])
+            added = _read(file.read_text("utf-8-sig"), roles)
         except (OSError, ValueError) as error:
             raise ChartgateError(str(file), str(error)) from None
         for name, role in added.items():

@@ -9,6 +9,7 @@ import msgspec
 
 from connectors.contracts import Citation
 from fhir_mapping.exact_json import decode
+from fhir_mapping.wording import clip
 from gateway.access.policy import Refused, authorise
 from gateway.access.roles import Action
 from gateway.agents.sandbox.launcher import RunFailed, Sandbox, SkillCrashed, Stopped
@@ -17,7 +18,7 @@ from gateway.agents.sandbox.protocol import SERVICES, Attempt, Call, Crashed, Fi
 from gateway.agents.turn import Turn
 from gateway.memory.documents import AUTHORED_DOCUMENTS
 from gateway.store.tables.agents import Step
-from skills.contract import Declaration, Writing
+from skills.contract import Declaration
 
 TRACEBACK_CHARACTERS = 4000
 
@@ -27,11 +28,11 @@ def run_skill(sandbox: Sandbox, turn: Turn, skill: str, arguments: Mapping[str, 
     host, began, outcome = _Host(turn, sandbox.declaration(skill), sandbox.limits), perf_counter(), "failed"
     try:
         result = _run(sandbox, turn, host, skill, arguments)
-        outcome = f"read {', '.join(host.read) or 'nothing'}"
+        reason = result.get("reason") if isinstance(result, dict) and result.get("type") == "NotAssessable" else None
+        outcome = f"not assessable: {clip(str(reason), 300)}" if reason else f"read {', '.join(host.read) or 'nothing'}"
         return result
     finally:
         turn.steps.append(Step("skill", skill, outcome, round((perf_counter() - began) * 1000)))
-        turn.steps += [Step("write", each.document, each.title) for each in host.written if outcome != "failed"]
 
 
 def _run(sandbox: Sandbox, turn: Turn, host: "_Host", skill: str, arguments: Mapping[str, object]) -> object:
@@ -51,15 +52,13 @@ class _Host:
     def __init__(self, turn: Turn, declaration: Declaration, limits: Limits) -> None:
         self.last_attempt = ""
         self.read: dict[str, None] = {}
-        self.written: list[Writing] = []
         self._turn = turn
         self._declared = declaration
         self._limits = limits
-        self._shown: set[Citation] = set()
 
     def serve(self, process: Connection, arguments: Mapping[str, object]) -> object:
         turn, name = self._turn, self._declared.name
-        start = Start(name, dict(arguments), turn.patient, turn.now, turn.store.settings.tables)
+        start = Start(name, dict(arguments), turn.agent, turn.patient, turn.now, turn.store.settings.tables)
         process.send_bytes(msgspec.json.encode(start))
         for _ in range(self._limits.requests):
             request = self._receive(process)
@@ -85,10 +84,10 @@ class _Host:
     def _answer(self, call: Call) -> object:
         arguments = _typed_arguments(call)
         self._authorise(call, arguments)
-        if not self._shown.issuperset(_citations_in(list(arguments.values()))):
+        if not self._turn.shown.issuperset(_citations_in(list(arguments.values()))):
             raise RunFailed("a skill", "it cited something that this run has not read")
         answer = getattr(self._turn.supplies[SERVICES[call.service]], call.method)(**arguments)
-        self._shown.update(_citations_in(answer))
+        self._turn.shown.update(_citations_in(answer))
         return answer
 
     def _authorise(self, call: Call, arguments: dict[str, Any]) -> None:
@@ -99,19 +98,14 @@ class _Host:
         elif "writing" in arguments:
             action, subject, declared = "append", arguments["writing"].document, self._declared.writes
         else:
-            action, subject, declared = (
-                "read",
-                arguments.get("document", self._turn.cause.document),
-                self._declared.reads,
-            )
+            implied = {"cause": self._turn.cause.document, "visits": "encounters", "guideline": "guidelines"}
+            action, subject, declared = "read", implied.get(call.method) or arguments["document"], self._declared.reads
         if call.method == "cause" and subject not in AUTHORED_DOCUMENTS:
             return  # No page woke this run, so there is none to keep from it.
         authorise(self._turn.principal, action, self._turn.chart_id, subject)
         if subject not in declared:
             raise Refused(self._turn.principal, action, self._turn.chart_id, subject, "the skill has not declared this")
-        if action == "append":
-            self.written.append(arguments["writing"])
-        else:
+        if action != "append":
             self.read[subject] = None
 
 

@@ -1,10 +1,14 @@
 """One skill on one chart, because a person or a program asks. It is confined like any other run."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import cast
+
+from tenacity import RetryError, Retrying, retry_if_not_result, stop_after_delay, wait_random_exponential
 
 from fhir_mapping.errors import ChartgateError
 from gateway.access.policy import Principal, Refused, authorise
+from gateway.access.roles import agent_role
 from gateway.agents.host import run_skill
 from gateway.agents.sandbox.launcher import Sandbox
 from gateway.agents.turn import Turn
@@ -12,7 +16,9 @@ from gateway.store.store import Store
 from gateway.store.transaction import Transaction
 from skills.contract import Writing
 
-CONFLICTS_BORNE = 5
+_UNTIL_COMMITTED = Retrying(
+    retry=retry_if_not_result(bool), wait=wait_random_exponential(multiplier=0.1, max=8), stop=stop_after_delay(120)
+)
 
 
 @dataclass(frozen=True)
@@ -39,19 +45,44 @@ def run_on_demand(
     write: bool,
 ) -> SkillOutcome:
     """Unless `write` is set, what the skill would write is only returned."""
+    results = []
 
-    def begin(transaction: Transaction) -> str:
+    def act(turn: Turn) -> None:
+        results.append(run_skill(sandbox, turn, skill, arguments))
+
+    act(turn := Turn(store, role, chart, begin(store, caller, role, chart, skill, is_skill=True)))
+    if write:
+        turn = commit_or_redo(turn, act)
+    return SkillOutcome(results[-1], turn.writings, write)
+
+
+def begin(store: Store, caller: Principal, role: str, chart: str, what: str, is_skill: bool = False) -> str:
+    """Record who asked, and give that event as the cause of all that follows."""
+    skills = agent_role(store.roles, role).skills
+
+    def work(transaction: Transaction) -> str:
         authorise(caller, "read", chart, "")
-        if skill not in store.roles[role].skills:
-            raise Refused(caller, "call", chart, skill, f"the role {role} does not have this skill")
-        return transaction.note(caller, "run", chart, "skills", f"{skill} as {role}")
+        if is_skill and what not in skills:
+            raise Refused(caller, "call", chart, what, f"the role {role} does not have this skill")
+        return transaction.note(caller, "run", chart, "skills", f"{what} as {role}")
 
-    if role not in store.roles:
-        raise ChartgateError(role, "there is no such role")
-    cause = store.write(begin)
-    for _ in range(CONFLICTS_BORNE):
-        turn = Turn(store, role, chart, cause)
-        result = run_skill(sandbox, turn, skill, arguments)
-        if not (write and turn.writings) or store.write(turn.commit):
-            return SkillOutcome(result, turn.writings, write)
-    raise ChartgateError(skill, "the chart kept changing under it", "run it again")
+    return store.write(work)
+
+
+def commit_or_redo(turn: Turn, act: Callable[[Turn], None]) -> Turn:
+    """Commit the turn. If another writer came first, `act` is done afresh on a new one. Gives the turn that stood."""
+
+    def turns() -> Iterator[Turn]:
+        yield turn
+        while True:
+            act(fresh := Turn(turn.store, turn.principal.role, turn.record, turn.cause.id))
+            yield fresh
+
+    def attempt(turns: Iterator[Turn]) -> Turn | None:
+        latest = next(turns)
+        return latest if not latest.writings or turn.store.write(latest.commit) else None
+
+    try:
+        return cast(Turn, _UNTIL_COMMITTED(attempt, turns()))
+    except RetryError:
+        raise ChartgateError(turn.chart_id, "the chart kept changing, so nothing was written", "try again") from None

@@ -4,19 +4,31 @@ from collections.abc import Iterable, Mapping
 
 from fhir_mapping.placement import SERIES_DOCUMENTS
 from gateway.access.policy import GATEWAY, Principal
+from gateway.access.roles import SCHEDULES
+from gateway.agents.calendar_service import APPOINTMENTS, holders_of
+from gateway.agents.schedules import look_again
 from gateway.store.charts import ChartReader
-from gateway.store.pages import append_page
+from gateway.store.pages import append_page, chart_of
 from gateway.store.tables import Filing
 from gateway.store.transaction import Transaction
 from gateway.sync.push.outbox import withdraw
 from skills.contract import Writing
 
 
-def publish(transaction: Transaction, principal: Principal, record: str, writing: Writing, cause: str) -> None:
-    """A withdrawn alert ends its flag in the EHR too."""
+def publish(transaction: Transaction, principal: Principal, record: str, writing: Writing, cause: str) -> str:
+    """The page's id. A withdrawn alert ends its flag in the EHR too."""
     page = append_page(transaction, principal, record, writing, cause)
     if writing.is_withdrawn and (filing := transaction.session.get(Filing, page)):
         withdraw(transaction, GATEWAY, filing)
+    if writing.document == SCHEDULES:
+        look_again(transaction, chart_of(transaction.session, record))
+    return page
+
+
+def has_lost_a_slot(chart: ChartReader, writings: Iterable[Writing]) -> bool:
+    """Whether another patient was given a time that this run is booking."""
+    slots = [each.key for each in writings if each.document == APPOINTMENTS and not each.is_withdrawn]
+    return bool(slots) and any(holder != chart.id for holder in holders_of(chart.session, slots).values())
 
 
 def is_overtaken(chart: ChartReader, writings: Iterable[Writing], versions_read: Mapping[str, int]) -> bool:

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from threading import Event, Thread
 
-from msgspec.json import encode
 from sqlalchemy import exists, func, or_, tuple_
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
@@ -20,6 +19,7 @@ from gateway.agents.sandbox.launcher import Sandbox
 from gateway.agents.turn import Turn
 from gateway.logs import fault, log
 from gateway.store.database import StoreUnavailable
+from gateway.store.processes import count_by_job
 from gateway.store.store import Store
 from gateway.store.tables import Run
 from gateway.store.tables.agents import Step
@@ -29,7 +29,7 @@ LEASE = timedelta(seconds=10)
 RETRY_AFTER = timedelta(seconds=1)
 MAX_FAILURES = 3
 # Few runs are with the broker at once, so a backlog waits in the database, where the most urgent goes next.
-IN_FLIGHT_PER_QUEUE = 4
+IN_FLIGHT_PER_WORKER = 4
 
 _IN_FLIGHT = ("delivered", "running")
 _other = aliased(Run)
@@ -71,18 +71,28 @@ def carry_out(store: Store, sandbox: Sandbox, run_id: str) -> None:
     try:
         with _lease_kept(store, run):
             turn = Turn(store, run.role, run.record, run.cause, run.depth, steps)
-            for skill in turn.routine:
-                run_skill(sandbox, turn, skill)
+            _act(sandbox, turn, run.queue)
         store.write(partial(_finish, run, turn))
     except Exception as error:  # noqa: BLE001
         log.warning("run failed", run=run.id, role=run.role, fault=fault(error))
         store.write(partial(_fail, run, steps, str(error) if isinstance(error, ChartgateError) else fault(error)))
 
 
-def record_trace(run: Run, steps: list[Step], now: str) -> None:
-    """The trace is the last attempt's. The cost is that of them all."""
-    run.trace, run.finished_at = encode(steps), now
-    run.tokens += sum(step.tokens for step in steps)
+def work_off(store: Store, sandbox: Sandbox) -> None:
+    """Carry out in this process all that is due, and all that it leads to. For a store that no worker serves."""
+    while runs := take_deliveries(store):
+        for run in runs:
+            carry_out(store, sandbox, run.id)
+
+
+def _act(sandbox: Sandbox, turn: Turn, queue: str) -> None:
+    if queue == "model":
+        from gateway.agents.tasks.note_wording import word_note  # The openai package is slow to load, and large.
+
+        word_note(sandbox, turn)
+    else:
+        for skill in turn.routine:
+            run_skill(sandbox, turn, skill)
 
 
 def _deliverable(session: Session, now: str) -> list[Run]:
@@ -91,7 +101,8 @@ def _deliverable(session: Session, now: str) -> list[Run]:
     in_flight = dict(session.exec(counts).all())
     waiting = select(Run).where(Run.state == "waiting", Run.due_at <= now, ~_HAS_ONE_AHEAD)
     waiting = waiting.order_by(col(Run.rank), col(Run.id))
-    room = {queue: max(IN_FLIGHT_PER_QUEUE - in_flight.get(queue, 0), 0) for queue in QUEUES}
+    workers = count_by_job(session, datetime.fromisoformat(now))
+    room = {q: max(IN_FLIGHT_PER_WORKER * max(workers[q], 1) - in_flight.get(q, 0), 0) for q in QUEUES}
     return [*lost, *(run for q in QUEUES for run in session.exec(waiting.filter_by(queue=q).limit(room[q])))]
 
 
@@ -133,7 +144,7 @@ def _finish(run: Run, turn: Turn, transaction: Transaction) -> None:
     if leased := _still_leased(run, transaction):
         leased.state, leased.due_at = "done" if turn.commit(transaction) else "waiting", ""
         leased.problem = turn.problem
-        record_trace(leased, turn.steps, transaction.now)
+        leased.record_trace(turn.trace, transaction.now)
 
 
 def _fail(run: Run, steps: list[Step], problem: str, transaction: Transaction) -> None:
@@ -142,4 +153,4 @@ def _fail(run: Run, steps: list[Step], problem: str, transaction: Transaction) -
         leased.state = "waiting" if leased.failures < MAX_FAILURES else "parked"
         leased.due_at = stamp(transaction.moment + RETRY_AFTER)
         leased.problem = "\n".join(map(one_line, problem.splitlines()))
-        record_trace(leased, steps, transaction.now)
+        leased.record_trace(steps, transaction.now)

@@ -6,17 +6,22 @@ from zoneinfo import ZoneInfo
 
 from sqlmodel import select
 
-from connectors.contracts import Demographics, Page, Sex
+from connectors.contracts import Demographics, Page, Sex, Visit
+from connectors.visits import visit
 from fhir_mapping.exact_json import Json, decode
-from fhir_mapping.times import instant, years_between
+from fhir_mapping.times import instant, stamp, years_between
 from gateway.access.policy import Principal
+from gateway.memory.documents import AUTHORED_DOCUMENTS
 from gateway.memory.traversal import by_name, walk
 from gateway.memory.tree import read_path
+from gateway.store.charts import ChartReader
 from gateway.store.directory import chart_path
-from gateway.store.pages import OPEN_STATUS, find_open, open_pages, past_pages, writing_of
+from gateway.store.pages import OPEN_STATUS, decided_pages, find_open, open_pages, past_pages, writing_of
 from gateway.store.store import Store
-from gateway.store.tables import AuthoredPage, Event
-from skills.contract import Writing
+from gateway.store.tables import AuthoredPage, Event, Version
+from gateway.store.versions import citation_of
+from skills.contract import Decision, Writing
+from skills.guidelines import GUIDELINES, Guideline
 
 
 class Service:
@@ -40,7 +45,7 @@ class StoredChart(Service):
         return list(walk(read, chart_path(self._chart), by_name(document, words)))
 
     def cause(self) -> Writing | None:
-        if self._cause.action != "append":
+        if self._cause.document not in AUTHORED_DOCUMENTS:
             return None
         with self._read(self._cause.document, page=self._cause.page) as chart:
             page = chart.session.exec(select(AuthoredPage).filter_by(event=self._cause.id)).first()
@@ -65,20 +70,38 @@ class StoredChart(Service):
         with self._read(document, page=key) as chart:
             return [writing_of(page) for page in past_pages(chart.session, self._chart, document, key)]
 
+    def decisions(self, document: str) -> list[Decision]:
+        with self._read(document, page="decided pages") as chart:
+            pages = decided_pages(chart.session, self._chart, document)
+        return [Decision(writing_of(page), page.status, page.writer, datetime.fromisoformat(page.at)) for page in pages]
+
+    def visits(self, since: datetime) -> list[Visit]:
+        with self._read("encounters", page="visits") as chart:
+            versions = chart.versions(Version.at >= stamp(since), document="encounters")
+        return list(filter(None, (visit(decode(each.content), citation_of(each)) for each in versions)))
+
+    def guideline(self, topic: str) -> Guideline | None:
+        with self._read(GUIDELINES.name, page=topic):
+            return self._store.tables[GUIDELINES].get(topic)
+
     def append(self, writing: Writing) -> None:
         self.writings.append(writing)
 
     def demographics(self) -> Demographics:
         with self._read("demographics") as chart:
-            patients = [decode(v.content) for v in chart.versions(document="demographics", section="patient")]
-            births = [birth for record in chart.records if (birth := instant(record.birth_date))]
-        today = datetime.combine(self._store.clock().astimezone(ZoneInfo(self._store.settings.time_zone)), time(), UTC)
-        return Demographics(
-            age_years=years_between(min(births), today) if births else None,
-            is_deceased=any(p.get("deceasedBoolean") is True or "deceasedDateTime" in p for p in patients),
-            sex=_sex(patients),
-            age_days=(today - min(births)).days if births else None,
-        )
+            return demographics_of(self._store, chart)
+
+
+def demographics_of(store: Store, chart: ChartReader) -> Demographics:
+    patients = [decode(version.content) for version in chart.versions(document="demographics", section="patient")]
+    births = [birth for record in chart.records if (birth := instant(record.birth_date))]
+    today = datetime.combine(store.clock().astimezone(ZoneInfo(store.settings.time_zone)), time(), UTC)
+    return Demographics(
+        age_years=years_between(min(births), today) if births else None,
+        is_deceased=any(each.get("deceasedBoolean") is True or "deceasedDateTime" in each for each in patients),
+        sex=_sex(patients),
+        age_days=(today - min(births)).days if births else None,
+    )
 
 
 def _sex(patients: list[Json]) -> Sex | None:

@@ -3,19 +3,28 @@
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from connectors.contracts import Demographics, LabConnector, PharmacyConnector, WearableConnector
+from connectors.contracts import (
+    CalendarConnector,
+    Citation,
+    Demographics,
+    LabConnector,
+    PharmacyConnector,
+    WearableConnector,
+)
 from gateway.access.policy import Principal
-from gateway.agents.publishing import is_overtaken, publish
+from gateway.agents.calendar_service import StoredCalendar
+from gateway.agents.publishing import has_lost_a_slot, is_overtaken, publish
+from gateway.agents.schedules import SCHEDULED
 from gateway.agents.services import StoredChart
 from gateway.agents.stored_results import StoredLabs, StoredPharmacy
 from gateway.agents.wearable_service import StoredWearables
 from gateway.store.charts import ChartReader
-from gateway.store.pages import chart_of
+from gateway.store.pages import chart_of, current_page, is_news
 from gateway.store.store import Store
 from gateway.store.tables import Event
 from gateway.store.tables.agents import Step
 from gateway.store.transaction import Transaction
-from skills.contract import Chart, Now
+from skills.contract import Agent, Chart, Now, Writing
 from skills.tables import Tables
 
 
@@ -27,19 +36,24 @@ class Turn:
         self.steps = [] if steps is None else steps
         self.problem = ""
         """What went wrong without failing the run."""
+        self.shown: set[Citation] = set()
+        """All that it has been given, and so may cite."""
+        self.written: list[Writing] = []
         self._depth = depth
-        self._record = record
+        self.record = record
         with store.database.snapshot() as session:
             self.chart_id = chart_of(session, record)
             self.principal = Principal(role, role, self.chart_id, store.roles[role])
             self.cause = session.get_one(Event, cause)
             self._versions = ChartReader(session, self.principal, self.chart_id).document_versions()
         context = (store, self.principal, self.chart_id, self.cause)
-        chart = StoredChart(*context)
+        self.chart = chart = StoredChart(*context)
+        self.agent = Agent(role, self.principal.grants.specialty)
         self.writings = chart.writings
         self.patient = chart.demographics()
         self.now = Now(store.clock().astimezone(ZoneInfo(store.settings.time_zone)))
         self.supplies: dict[Any, object] = {
+            Agent: self.agent,
             Chart: chart,
             Demographics: self.patient,
             Now: self.now,
@@ -47,23 +61,42 @@ class Turn:
             LabConnector: StoredLabs(*context),
             PharmacyConnector: StoredPharmacy(*context),
             WearableConnector: StoredWearables(*context),
+            CalendarConnector: StoredCalendar(*context),
         }
 
     @property
     def routine(self) -> list[str]:
         """The skills that the role runs on this turn's cause."""
-        return self.principal.grants.routine(self.cause.document, self.cause.priority)
+        role = self.principal.grants
+        if self.cause.action == SCHEDULED:
+            return list(role.scheduled)
+        return role.routine(self.cause.document, self.cause.priority)
+
+    @property
+    def trace(self) -> list[Step]:
+        return [*self.steps, *(Step("write", each.document, each.title) for each in self.written)]
 
     def commit(self, transaction: Transaction) -> bool:
         """Write all that was appended, unless one of those documents has changed since the turn began."""
         chart = ChartReader(transaction.session, self.principal, self.chart_id)
         versions = chart.document_versions()
-        has_moved = all(record.id != self._record for record in chart.records)
+        has_moved = all(record.id != self.record for record in chart.records)
         if has_moved or any(versions.get(w.document) != self._versions.get(w.document) for w in self.writings):
             return False
-        if is_overtaken(chart, self.writings, self._versions):
+        if is_overtaken(chart, self.writings, self._versions) or has_lost_a_slot(chart, self.writings):
             return False
-        transaction.depth = self._depth + 1
-        for writing in self.writings:
-            publish(transaction, self.principal, self._record, writing, self.cause.id)
+        transaction.depth, self.written = self._depth + 1, []
+        for writing in (each for each in self.writings if is_news(transaction.session, self.chart_id, each)):
+            page = publish(transaction, self.principal, self.record, writing, self.cause.id)
+            self.written.append(writing)
+            if self._wants_wording(writing):
+                drafted = current_page(transaction.session, writing.document, page).event
+                transaction.start_run(
+                    self.agent.role, self.record, writing.document, writing.priority, drafted, "model"
+                )
         return True
+
+    def _wants_wording(self, writing: Writing) -> bool:
+        is_by_code = all(step.action != "model" for step in self.steps)
+        is_note = writing.document == "drafts" and bool(writing.key) and not writing.is_withdrawn
+        return is_note and is_by_code and self.principal.grants.words_notes and self.store.settings.model is not None

@@ -26,6 +26,7 @@ from gateway.cli import (
     skills,
     sources,
     tokens,
+    trials,
     wearables,
 )
 
@@ -49,6 +50,7 @@ for module in (
     paging,
     exemptions,
     care_team,
+    trials,
     skills,
     messages,
     keys,

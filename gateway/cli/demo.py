@@ -1,31 +1,87 @@
-"""The demo."""
+"""The demo: the whole story, or one of the care team's workflows."""
 
 import sys
-from typing import Annotated
+from datetime import timedelta
+from enum import StrEnum
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gateway.cli.running import serve_until_stopped, stop_on_termination
+from gateway.cli.terminal import operator
+
+if TYPE_CHECKING:
+    from gateway.serving import Gateway
+    from gateway.store.store import Store
 
 commands = typer.Typer()
+
+_tell = partial(print, flush=True)
+
+
+class Workflow(StrEnum):
+    follow_up = "follow-up"
+    triage = "triage"
+    emergency = "emergency"
+    adherence = "adherence"
+    prevention = "prevention"
+    specialists = "specialists"
 
 
 @commands.command()
 def demo(
-    exit_after: Annotated[bool, typer.Option("--exit", help="Approve the note as the demo's clinician.")] = False,
+    workflow: Annotated[Workflow | None, typer.Argument(help="One of the care team's, instead of the story.")] = None,
+    exit_after: Annotated[bool, typer.Option("--exit", help="Approve as the demo's clinician, and stop.")] = False,
     ehr: Annotated[str | None, typer.Option(help="A test FHIR server to write the patients and the note to.")] = None,
+    patient: Annotated[str | None, typer.Option(help="Play the workflow on a copy of this imported chart.")] = None,
+    stable: Annotated[bool, typer.Option("--stable", help="Play the workflow with the patient staying well.")] = False,
 ) -> None:
-    """Play the whole story on synthetic patients."""
+    """Play the whole story on synthetic patients, then serve the console."""
+    if workflow and ehr:
+        raise typer.BadParameter("a workflow files nothing, so it takes no EHR", param_hint="--ehr")
+    if not workflow and (patient or stable):
+        raise typer.BadParameter(f"name a workflow: {', '.join(Workflow)}", param_hint="--patient or --stable")
+    stop_on_termination()
+    stays = not exit_after and sys.stdin.isatty() and sys.stdout.isatty()
+    if workflow:
+        _play_workflow(workflow, patient, stable, stays)
+    else:
+        _play_story(ehr, stays)
+
+
+def _play_story(ehr: str | None, stays: bool) -> None:
     from gateway.demo.story import staged_story
 
-    stop_on_termination()
-    with staged_story(ehr, tell=lambda line: print(line, flush=True)) as story:
+    with staged_story(ehr, _tell) as story:
         note = story.play_to_draft()
-        if exit_after or not (sys.stdin.isatty() and sys.stdout.isatty()):
+        if not stays or typer.confirm("\nApprove this note here? (Or answer no, and do it in the console.)", True):
             story.approve_and_file(note)
-            return
-        if typer.confirm("\nApprove this note as the demo's clinician?", default=True):
-            story.approve_and_file(note)
-        print(f"\nLook around from another terminal:\n  export CHARTGATE_HOME={story.store.home.path}")
-        print(f"  {sys.argv[0]} read /patients/{note.chart}\n  {sys.argv[0]} notes")
-        serve_until_stopped(story.gateway, "127.0.0.1")
+        if stays:
+            _serve_console(story.store, story.gateway)
+
+
+def _play_workflow(workflow: str, patient: str | None, is_stable: bool, stays: bool) -> None:
+    from gateway.demo.playing import played
+
+    with played(workflow, patient, operator(), is_stable, _tell) as home:
+        if stays:
+            from gateway.serving import serving
+            from gateway.store.store import Store
+
+            with Store(home) as store, serving(store, http_port=0, mllp_port=0) as gateway:
+                _serve_console(store, gateway)
+
+
+def _serve_console(store: "Store", gateway: "Gateway") -> None:
+    from gateway.demo.home import mark_as_demo
+    from gateway.store.sign_ins import Person, sign_in_link
+
+    visitor = Person("Demo user", ("clinician", "engineer"))
+    link = sign_in_link(
+        store, operator(), f"http://127.0.0.1:{gateway.http_port}", visitor, lifetime=timedelta(hours=8)
+    )
+    mark_as_demo(store)
+    print(f"\nOpen the console. This link signs you in, once:\n  {link}")
+    print(f"Or look around from another terminal:\n  export CHARTGATE_HOME={store.home.path}\n  {sys.argv[0]} patients")
+    serve_until_stopped(gateway, "127.0.0.1")

@@ -50,10 +50,9 @@ def show(name: Name, as_json: AsJson = False) -> None:
         ("Roles", roles),
     ):
         print(f"{label}: {', '.join(names) or 'none'}")
-    query = declared.arguments["$defs"][declared.arguments["$ref"].rpartition("/")[2]]
-    for argument, schema in query["properties"].items():
+    for argument, schema in declared.argument_schemas.items():
         kind = " or ".join(map(str, schema.get("enum", ()))) or schema.get("type", "value")
-        need = "required" if argument in query["required"] else f"default {schema.get('default')}"
+        need = f"default {schema['default']}" if "default" in schema else "required"
         print(f"Argument {argument}: {kind}, {need}. {schema.get('description', '')}".rstrip())
 
 

@@ -19,13 +19,13 @@ _MARK = "demo"
 
 
 @contextmanager
-def demo_home() -> Iterator[Home]:
+def demo_home(may_reuse: bool = True) -> Iterator[Home]:
     """CHARTGATE_HOME, emptied, if it is set and holds nothing but a demo. Otherwise a scratch folder."""
     home = Home.from_environment()
     # Settings in the environment are meant for a real gateway, and could point the demo at its database.
     for name in [name for name in os.environ if name.upper().startswith("CHARTGATE_") and name != HOME_VARIABLE]:
         del os.environ[name]
-    if os.environ.get(HOME_VARIABLE) and _holds_only_a_demo(home):
+    if may_reuse and os.environ.get(HOME_VARIABLE) and _holds_only_a_demo(home):
         for entry in home.path.glob("*"):
             shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
         home.create()

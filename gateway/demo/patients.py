@@ -4,6 +4,7 @@ import gzip
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 
 import httpx
 import msgspec
@@ -35,10 +36,14 @@ def seed(base_url: str) -> list[DemoPatient]:
 
 def fixtures() -> Iterator[tuple[DemoPatient, list[Json]]]:
     """Each patient, with the entries of their bundle."""
-    for file in sorted(files("chartgate_synthea").iterdir(), key=lambda file: file.name):
-        if file.name.endswith(FIXTURE_SUFFIX):
-            entries = decode(gzip.decompress(file.read_bytes()))["entry"]
-            yield DemoPatient(file.name.removesuffix(FIXTURE_SUFFIX), _patient(entries)), entries
+    for file in fixture_files():
+        entries = decode(gzip.decompress(file.read_bytes()))["entry"]
+        yield DemoPatient(file.name.removesuffix(FIXTURE_SUFFIX), _patient(entries)), entries
+
+
+def fixture_files() -> list[Traversable]:
+    found = (file for file in files("chartgate_synthea").iterdir() if file.name.endswith(FIXTURE_SUFFIX))
+    return sorted(found, key=lambda file: file.name)
 
 
 def _patient(entries: list[Json]) -> Json:

@@ -13,16 +13,17 @@ from connectors.mllp.client import MllpClient
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.exact_json import Json, decode
 from fhir_mapping.notes import OUR_SYSTEM, plain_lines
-from fhir_mapping.wording import counted, person_name
-from gateway.access.policy import GATEWAY, Principal
+from fhir_mapping.wording import person_name
+from gateway.access.policy import GATEWAY
 from gateway.demo.home import demo_home, mark_as_demo
 from gateway.demo.messages import AUTHORITY, LAB, critical_potassium, record_number
 from gateway.demo.patients import seed
+from gateway.demo.playing import verified
 from gateway.demo.practice_ehr import practice_ehr
+from gateway.demo.stage import CLINICIAN
 from gateway.review.approving import Approval, approve
 from gateway.review.authored import Authored, list_authored, show_authored
 from gateway.serving import Gateway, serving
-from gateway.store.audit import Audit
 from gateway.store.store import Store
 from gateway.sync.charting import Tally
 from gateway.sync.pull.landing import Observer
@@ -32,7 +33,6 @@ from gateway.sync.sources import checked_url
 
 T = TypeVar("T")
 
-CLINICIAN = Principal("the demo's clinician", "clinician")
 SOURCE = "demo-ehr"
 PATIENCE_SECONDS = 60
 
@@ -72,11 +72,7 @@ class Story:
             ):
                 raise ChartgateError(reference, "the EHR gave back something other than the note")
         self.tell(f"7. The note was filed in the EHR, and read back from it: {reference}")
-        self.store.seal()
-        audit = Audit(self.store)
-        if problem := next(audit.problems(), None):
-            raise ChartgateError("the audit trail", problem)
-        self.tell(f"8. The signed audit trail of all this, {counted(audit.checked['events'], 'event')}, verifies.")
+        self.tell(f"8. {verified(self.store)}")
 
     def _pull_charts(self) -> None:
         steps: list[Tally] = []

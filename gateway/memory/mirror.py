@@ -12,8 +12,8 @@ from gateway.access.policy import Principal
 from gateway.home import private
 from gateway.memory.chart_pages import chart_folder
 from gateway.memory.nodes import Folder, Node, Sheet
-from gateway.memory.patient_list import ListedChart, root_folder
-from gateway.memory.tree import MANIFEST
+from gateway.memory.patient_list import ListedChart
+from gateway.memory.tree import MANIFEST, top_folder
 from gateway.store.store import Store
 
 LEDGER = ".chartgate-mirror"
@@ -26,7 +26,7 @@ def write_mirror(store: Store, principal: Principal, folder: Path) -> int:
     """Bring `folder` up to date, and return how many files the tree has."""
     with store.read(principal, "demographics", page="mirror") as session:
         try:
-            return _Mirror(folder).update(_files(store, principal, root_folder(session), PurePosixPath()))
+            return _Mirror(folder).update(_files(store, principal, top_folder(store, session), PurePosixPath()))
         except OSError as error:
             raise ChartgateError(str(error.filename or folder), str(error.strerror)) from None
 

@@ -2,16 +2,21 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from posixpath import normpath
+
+from sqlmodel import Session
 
 from fhir_mapping.errors import NotFound
 from fhir_mapping.pages.model import Manifest, Page
 from gateway.access.policy import Principal
 from gateway.memory.chart_pages import chart_folder
+from gateway.memory.guideline_pages import guidelines_folder
 from gateway.memory.nodes import Folder, Node, Sheet
 from gateway.memory.patient_list import root_folder
 from gateway.store.directory import find_chart, group_name
 from gateway.store.store import Store
+from skills.guidelines import GUIDELINES
 
 MANIFEST = "manifest.md"
 
@@ -33,8 +38,17 @@ def read_path(store: Store, principal: Principal, path: str) -> Page | Manifest:
         document = inside[0].partition(".")[0] if inside else ""
         with store.read_chart(principal, chart, document, page="/".join(inside)) as reader:
             return render(chart_folder(reader), inside, path)
-    with store.read(principal, "demographics", page=path) as session:
-        return render(root_folder(session), names, path)
+    # Guidelines are about nobody, so a reader who is kept to one chart may read them too.
+    document, chart = (
+        (GUIDELINES.name, principal.chart or "") if names[:1] == [GUIDELINES.name] else ("demographics", "")
+    )
+    with store.read(principal, document, chart, page=path) as session:
+        return render(top_folder(store, session), names, path)
+
+
+def top_folder(store: Store, session: Session) -> Folder:
+    root = root_folder(session)
+    return replace(root, members=lambda: [*root.members(), guidelines_folder(store.tables)])
 
 
 def render(node: Node, names: Sequence[str], path: str) -> Page | Manifest:

@@ -27,6 +27,7 @@ OPEN_STATUS = {
 LOGGED = "recorded"
 WITHDRAWN = "withdrawn"
 PAST_PAGES_READ = 20
+DECISIONS_READ = 200
 AMENDS = "amends "
 """With a note's id, the key of its amendment."""
 
@@ -52,13 +53,18 @@ def past_pages(session: Session, chart: str, document: str, key: str) -> Sequenc
     return session.exec((query.filter_by(key=key) if key else query).limit(PAST_PAGES_READ)).all()
 
 
-def _newest_first(chart: str, document: str, status: str) -> SelectOfScalar[AuthoredPage]:
+def decided_pages(session: Session, chart: str, document: str) -> Sequence[AuthoredPage]:
+    query = _newest_first(chart, document, "approved", "rejected", "cancelled", "resolved")
+    return session.exec(query.limit(DECISIONS_READ)).all()
+
+
+def _newest_first(chart: str, document: str, *statuses: str) -> SelectOfScalar[AuthoredPage]:
     records = select(Record.id).where(Record.chart == chart) if chart else [""]
     return (
         select(AuthoredPage)
         .where(col(AuthoredPage.record).in_(records), col(AuthoredPage.current))
-        .filter_by(document=document, status=status)
-        .order_by(col(AuthoredPage.at).desc())
+        .where(AuthoredPage.document == document, col(AuthoredPage.status).in_(statuses))
+        .order_by(col(AuthoredPage.at).desc(), col(AuthoredPage.event).desc())
     )
 
 
@@ -81,6 +87,11 @@ def append_page(transaction: Transaction, principal: Principal, record: str, wri
     standing = previous.status if previous else OPEN_STATUS.get(writing.document, LOGGED)
     status = WITHDRAWN if writing.is_withdrawn else standing
     return _add_version(transaction, principal, "append", record, writing, status, previous, cause)
+
+
+def is_news(session: Session, chart: str, writing: Writing) -> bool:
+    previous = _previous(session, chart, writing)
+    return previous is None or writing_of(previous) != writing
 
 
 def _previous(session: Session, chart: str, writing: Writing) -> AuthoredPage | None:
@@ -133,7 +144,7 @@ def _add_version(
         record=record,
         chart=chart_of(transaction.session, record),
         page=str(row["id"]),
-        priority=_waking_priority(writing, previous) if action == "append" and record else None,
+        priority=_waking_priority(action, writing, previous) if record else None,
         cause=cause,
     )
     if previous:
@@ -141,8 +152,10 @@ def _add_version(
     return str(row["id"])
 
 
-def _waking_priority(writing: Writing, previous: AuthoredPage | None) -> Priority:
+def _waking_priority(action: Action, writing: Writing, previous: AuthoredPage | None) -> Priority | None:
     """An alert changes quietly. If it has worsened, its escalation is what wakes people."""
+    if action != "append":
+        return "routine" if writing.entry else None  # Agents follow a clinician's decisions on their entries.
     return "routine" if previous and writing.document == "alerts" else writing.priority
 
 

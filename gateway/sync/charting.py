@@ -7,12 +7,11 @@ from dataclasses import dataclass, field
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.exact_json import Json, decode, encode
 from fhir_mapping.outline import Outline, outline
-from fhir_mapping.placement import SERIES_DOCUMENTS
 from gateway.access.policy import Principal
 from gateway.store.records import PatientRecord, Records
 from gateway.store.transaction import Transaction, Values
 from gateway.store.versions import VERSIONS, Versions
-from gateway.sync.screen import screen
+from gateway.sync.screen import SCREENED, screen
 from skills.contract import Priority
 
 Revision = Callable[[Json | None], Json | None]
@@ -74,17 +73,17 @@ class Charting:
         return self.add(revised, record)
 
     def write(self, cause: str = "", priority: Priority | None = None) -> None:
-        """One event for each document that has gained versions since the last call. Results get their own priority."""
+        """One event for each document that has gained versions since the last call. Some get their own priority."""
         for (record_id, document), rows in self._unwritten.items():
             record = self.records.get(record_id) if record_id else None
             chart = record.chart if record else ""
-            holds_results = record and document in SERIES_DOCUMENTS
+            is_screened = record and document in SCREENED
             self.transaction.write(
                 *(self.principal, "receive" if self.is_live else "load", document, [(VERSIONS, row) for row in rows]),
                 record=record_id,
                 chart=chart,
                 page=f"{rows[0]['type']}/{rows[0]['id']}" if len(rows) == 1 else "",
-                priority=screen(self.transaction, chart, rows, self.is_live) if holds_results else priority,
+                priority=screen(self.transaction, chart, rows, self.is_live) if is_screened else priority,
                 cause=cause,
             )
         self._unwritten.clear()

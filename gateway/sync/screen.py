@@ -21,28 +21,74 @@ from skills.alerts.policy import ALERTING, CLOCK_ERROR
 from skills.arithmetic.limits import ANALYTES, CRITICAL_LIMITS
 from skills.circumstances import CIRCUMSTANCES
 from skills.contract import Priority, most_urgent
+from skills.symptoms import COMPLAINT_CODES, PAIN_SCORE
 from skills.tables import Tables
+from skills.team.specialties import SPECIALTIES
+from skills.team.triage import LONGEST_VISIT
 
 ADULT = Demographics(age_years=None, is_deceased=False)
 # More than one, since the newest may be an artefact or about to be replaced.
 NEWEST_OF_EACH_VITAL = 5
+SCREENED = (*SERIES_DOCUMENTS, "encounters", "medications")
 
 _IN_CHART = col(Version.record).in_(select(col(Record.id)).where(col(Record.chart) == bindparam("chart")))
 _PROBLEMS = select(col(Version.label)).where(_IN_CHART).filter_by(current=True, document="problems", section="current")
+_EMERGENCY_VISIT = (
+    select(col(Version.at))
+    .where(_IN_CHART, col(Version.at) >= bindparam("since"))
+    .filter_by(current=True, document="encounters", section="emergency")
+    .limit(1)
+)
 
 
 def screen(transaction: Transaction, chart: str, versions: list[Values], is_live: bool) -> Priority | None:
-    """None for what should wake nobody. A normal laboratory result costs no query, unless it revises one."""
+    """None for what should wake nobody. The versions are all of one document."""
+    current = [row for row in versions if row["current"]]
+    match versions[0]["document"]:
+        case "encounters":
+            return "urgent" if _concerns_triage(transaction, chart, current) else None
+        case "medications":
+            return "routine" if _changes_treatment(transaction, current, is_live) else None
+    return _screen_results(transaction, chart, current, is_live)
+
+
+def _concerns_triage(transaction: Transaction, chart: str, visits: list[Values]) -> bool:
+    """A registration, or a change to the visit of a patient who is on the queue."""
+    since = stamp(transaction.moment - LONGEST_VISIT)
+    if any(row["section"] == "emergency" and row["at"] >= since for row in visits):
+        return True
+    return any(row["number"] > 1 for row in visits) and bool(open_pages(transaction.session, chart, "triage"))
+
+
+def _changes_treatment(transaction: Transaction, entries: list[Values], is_live: bool) -> bool:
+    """A new order, or the end of one."""
+    since = stamp(transaction.moment - timedelta(hours=transaction.tables[SPECIALTIES].fresh_hours))
+    is_new = any(row["section"] == "current" and row["at"] >= since for row in entries)
+    return is_new or (is_live and any(row["section"] in ("past", RETRACTED) and row["number"] > 1 for row in entries))
+
+
+def _screen_results(transaction: Transaction, chart: str, current: list[Values], is_live: bool) -> Priority | None:
+    """A normal laboratory result costs no query, unless it revises one."""
     now, tables = transaction.moment, transaction.tables
     horizon = stamp(now - timedelta(days=tables[ALERTING].oldest_specimen_days))
-    current = [row for row in versions if row["current"]]
     recent = (row for row in current if row["section"] != RETRACTED and (row["at"] or horizon) >= horizon)
     arrival = LabArrival(tuple(_results(recent, tables)), now, is_live)
     if _may_complete_an_early_warning(transaction, chart, arrival):
         return "emergency"
     if priorities := _critical_at_any_age(arrival, tables):
         return most_urgent(*priorities)
-    return "urgent" if _revises_an_alert(transaction, chart, current) else None
+    since = stamp(now - timedelta(hours=tables[ALERTING].fresh_lab_hours))
+    fresh = [row for row in current if row["at"] >= since]
+    if _revises_an_alert(transaction, chart, current) or _informs_triage(transaction, chart, fresh):
+        return "urgent"
+    return "routine" if fresh else None
+
+
+def _informs_triage(transaction: Transaction, chart: str, fresh: list[Values]) -> bool:
+    if all(row["document"] == "labs" and row["section"] not in (*COMPLAINT_CODES, PAIN_SCORE) for row in fresh):
+        return False
+    since = stamp(transaction.moment - LONGEST_VISIT)
+    return transaction.execute(_EMERGENCY_VISIT, {"chart": chart, "since": since}).first() is not None
 
 
 def _results(rows: Iterable[Mapping[Any, Any]], tables: Tables) -> Iterator[LabResult]:

@@ -30,11 +30,27 @@ class DoseRules(Struct, frozen=True, forbid_unknown_fields=True):
     source: str
     days: int
     missed_for_concern: int
+    silent_days_for_concern: int
+
+
+class Barrier(Struct, frozen=True, forbid_unknown_fields=True):
+    reason: str
+    plan: str
+    is_for_pharmacist: bool = False
+
+
+class SupportRules(Struct, frozen=True, forbid_unknown_fields=True):
+    source: str
+    monitor_every_hours: float
+    monitor_for_days: int
+    many_medicines: int
+    barriers: list[Barrier]
 
 
 class AdherenceRules(Struct, frozen=True, forbid_unknown_fields=True):
     coverage: CoverageRules
     doses: DoseRules
+    support: SupportRules
 
 
 ADHERENCE = Table("adherence", AdherenceRules)
@@ -69,10 +85,7 @@ def check_medication_adherence(
     """For each regular medicine, give the proportion of days covered and the last week's missed doses."""
     if failure := freshness.failure(pharmacy):
         return failure
-    rules = tables[ADHERENCE]
-    orders = [
-        each for each in pharmacy.current_orders() if each.status in ("active", "unknown") and not each.is_as_needed
-    ]
+    rules, orders = tables[ADHERENCE], regular_orders(pharmacy)
     dispenses = pharmacy.dispenses(now - timedelta(days=rules.coverage.period_days))
     record = _Record(dispenses, pharmacy.doses(now - timedelta(days=rules.doses.days)), patient, tables, now)
     if not orders:
@@ -83,6 +96,11 @@ def check_medication_adherence(
         return NotAssessable("no current medicine has enough dispenses, or a recent dose, on record")
     concerns = (f"{o.drug}: {a.summary}" for o, a in assessed if not isinstance(a, NotAssessable) and a.is_concern)
     return AdherenceReview(tuple(dict.fromkeys(concerns)), tuple(reviewed))
+
+
+def regular_orders(pharmacy: PharmacyConnector) -> list[MedicationOrder]:
+    current = pharmacy.current_orders()
+    return [each for each in current if each.status in ("active", "unknown") and not each.is_as_needed]
 
 
 @dataclass(frozen=True)

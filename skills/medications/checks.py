@@ -8,7 +8,7 @@ from typing import get_args
 
 from msgspec import Struct
 
-from connectors.contracts import Demographics, LabConnector, Line, PharmacyConnector
+from connectors.contracts import Demographics, LabConnector, Line, PharmacyConnector, paragraph
 from skills.arithmetic.rounding import rounded
 from skills.assessment import Assessment, Freshness
 from skills.contract import NotAssessable, Now, skill
@@ -26,10 +26,16 @@ class DrugFinding(Struct, frozen=True):
     advice: str
     source: str
     drugs: tuple[Line, ...]
+    hold: tuple[str, ...] | None = None
+    """The classes or ingredients that should give way. None stands for whichever was ordered last."""
 
     @property
     def headline(self) -> str:
         return f"{self.grade.capitalize()}, {' with '.join(self.ingredients)}: {self.advice}"
+
+    @property
+    def lines(self) -> tuple[Line, ...]:
+        return paragraph(f"{self.headline} ({self.source})"), *self.drugs
 
 
 class DrugReview(Assessment, frozen=True):
@@ -130,4 +136,4 @@ def _findings(rule: DrugRule, exposures: list[Exposure], formulary: Formulary) -
     combinations = {frozenset(chosen): chosen for chosen in product(*slots) if len(set(chosen)) == len(chosen)}
     for ingredients in combinations.values():
         drugs = tuple(each.line for each in recent if formulary.ingredients(each.drug, ingredients))
-        yield DrugFinding(rule.grade, ingredients, rule.advice, rule.source, drugs)
+        yield DrugFinding(rule.grade, ingredients, rule.advice, rule.source, drugs, rule.hold)

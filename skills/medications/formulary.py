@@ -20,6 +20,7 @@ class DrugRule(Struct, frozen=True, forbid_unknown_fields=True):
     source: str
     hours: float = 24
     egfr: tuple[int, int] | None = None
+    hold: tuple[str, ...] | None = None
 
 
 class Formulary(Struct, frozen=True, forbid_unknown_fields=True):

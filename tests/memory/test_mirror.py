@@ -54,5 +54,5 @@ def test_the_mirror_follows_no_link_out_of_its_folder(store, mirror, tmp_path):
 
 
 def test_the_command_names_a_folder_that_it_cannot_use(chartgate, mirror):
-    assert "2 files" in chartgate("mirror", mirror).stderr
+    assert "7 files" in chartgate("mirror", mirror).stderr
     assert "manifest.md" in chartgate("mirror", mirror / "manifest.md", status=1).stderr

@@ -14,7 +14,7 @@ from msgspec.json import decode, encode
 from connectors.contracts import Demographics
 from fhir_mapping import exact_json
 from gateway.agents.sandbox.protocol import SERVICES, Attempt, Call, Crashed, Finished, Start, methods_of
-from skills.contract import BadArguments, Now, Skill
+from skills.contract import Agent, BadArguments, Now, Skill
 from skills.tables import Tables
 
 # Python's audit events, with `{0}` for the event's first argument.
@@ -30,7 +30,7 @@ _FORBIDDEN_ACTS = {
 def run_agent(worker: Connection, skills: Mapping[str, Skill]) -> None:
     start = decode(worker.recv_bytes(), type=Start)
     supplies: dict[Any, object] = {contract: _stand_in(worker, name) for name, contract in SERVICES.items()}
-    supplies |= {Demographics: start.patient, Now: start.now, Tables: Tables(start.table_overrides)}
+    supplies |= {Agent: start.agent, Demographics: start.patient, Now: start.now, Tables: Tables(start.table_overrides)}
     ending: Finished | Crashed
     try:
         ending = Finished(Raw(exact_json.encode(skills[start.skill].run(supplies, start.arguments))))

@@ -22,7 +22,7 @@ from gateway.agents.sandbox.layers import landlock
 from gateway.agents.sandbox.layers.libc import call
 from gateway.agents.sandbox.layers.limits import Limits
 from gateway.agents.sandbox.protocol import LAYERS, Attempt, Crashed, Finished, Layer, Start
-from skills.contract import Skill
+from skills.contract import Agent, Skill
 
 ACTS = [name for name, found in vars(acts).items() if isinstance(found, Skill)]
 
@@ -104,7 +104,7 @@ class _Trials:
         return "stopped" if act in self._possible.result() else "not shown"
 
     def _gets_through(self, sandbox: Sandbox, act: str) -> bool:
-        start = Start(act, self._arguments, Demographics(None, False), datetime.now(UTC), {})
+        start = Start(act, self._arguments, Agent("sandbox-check"), Demographics(None, False), datetime.now(UTC), {})
         try:
             with sandbox.process("sandbox-check") as process:
                 process.send_bytes(msgspec.json.encode(start))

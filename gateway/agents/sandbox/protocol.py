@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 
 from connectors.contracts import Demographics
 from gateway.agents.sandbox.layers.limits import Limits
-from skills.contract import CONNECTORS, Chart, Declaration
+from skills.contract import CONNECTORS, Agent, Chart, Declaration
 
 SERVICES: dict[str, type] = {"chart": Chart, **CONNECTORS}
 
@@ -40,6 +40,7 @@ class Ready(Struct):
 class Start(Struct):
     skill: str
     arguments: dict[str, Any]
+    agent: Agent
     patient: Demographics
     now: datetime
     table_overrides: dict[str, dict[str, Any]]

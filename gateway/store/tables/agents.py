@@ -35,7 +35,7 @@ class AuthoredPage(SQLModel, table=True):
 class Step(msgspec.Struct, frozen=True):
     """One line of a run's trace."""
 
-    action: Literal["skill", "read", "model", "write"]
+    action: Literal["skill", "read", "model", "answer", "write"]
     subject: str
     outcome: str
     milliseconds: int = 0
@@ -79,6 +79,11 @@ class Run(SQLModel, table=True):
     @property
     def steps(self) -> list[Step]:
         return msgspec.json.decode(self.trace, type=list[Step])
+
+    def record_trace(self, steps: list[Step], now: str) -> None:
+        """The trace is the last attempt's. The cost is that of them all."""
+        self.trace, self.finished_at = msgspec.json.encode(steps), now
+        self.tokens += sum(step.tokens for step in steps)
 
 
 class Enrolment(SQLModel, table=True):

@@ -1,0 +1,47 @@
+"""The calendar connector, on the worker's side. Other patients' bookings show only as times that are not offered."""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from itertools import islice
+from zoneinfo import ZoneInfo
+
+from sqlmodel import Session, col, select
+
+from gateway.agents.services import Service
+from gateway.store.pages import OPEN_STATUS
+from gateway.store.tables import AuthoredPage, Record
+from gateway.sync.fhir_intake import slices
+from skills.clinics import CLINICS, slot_key
+
+APPOINTMENTS = "appointments"
+
+_OFFERED = 10
+_FURTHEST = timedelta(days=366)
+
+
+class StoredCalendar(Service):
+    def free_slots(self, clinic: str, until: datetime) -> list[datetime]:
+        now = self._store.clock().astimezone(ZoneInfo(self._store.settings.time_zone))
+        if not (hours := self._store.tables[CLINICS].get(clinic)):
+            return []
+        with self._read(APPOINTMENTS, page="free slots") as chart:
+            batches = slices(hours.slots(now, min(until.astimezone(now.tzinfo), now + _FURTHEST)), 200)
+            free = (start for starts in batches for start in _free(chart.session, clinic, starts))
+            return list(islice(free, _OFFERED))
+
+
+def holders_of(session: Session, keys: Collection[str]) -> dict[str, str]:
+    """The chart that has each of these slots, for those that are booked."""
+    booked = select(AuthoredPage.key, Record.chart).where(
+        AuthoredPage.document == APPOINTMENTS,
+        col(AuthoredPage.key).in_(keys),
+        col(AuthoredPage.current),
+        AuthoredPage.status == OPEN_STATUS[APPOINTMENTS],
+        AuthoredPage.record == Record.id,
+    )
+    return dict(session.exec(booked).all())
+
+
+def _free(session: Session, clinic: str, starts: list[datetime]) -> list[datetime]:
+    taken = holders_of(session, [slot_key(clinic, start) for start in starts])
+    return [start for start in starts if slot_key(clinic, start) not in taken]
