@@ -41,9 +41,9 @@ def paging(limit: Annotated[int, typer.Option(min=1, max=10**6)] = 100, as_json:
 
 @alerts.command()
 def acknowledge(
-    id: Annotated[str, typer.Argument(help="An alert's, or as `paging` gives it.")], name: Clinician
+    id: Annotated[str, typer.Argument(help="An alert's or a triage entry's, or as `paging` gives it.")], name: Clinician
 ) -> None:
-    """Say that you have seen a page, so that the fallback is not paged. The alert stays open."""
+    """Say that you have seen an alert or a page, so that the fallback is not paged. The alert stays open."""
     from gateway.review.paging import acknowledging
 
     with open_store() as store:

@@ -9,22 +9,10 @@ from fhir_mapping.pages.values import time_text
 from gateway.cli.terminal import notify, operator, print_json, print_table
 from gateway.memory.chart_pages import authored_lines
 from gateway.review.authored import Authored, show_authored
-from gateway.review.filings import NEEDS_A_PERSON
+from gateway.review.filings import NEEDS_A_PERSON, filing_text
 from gateway.store.store import Store
 from gateway.store.tables import Filing
 from gateway.sync.push.outbox import take_next_step
-
-_FILING_TEXT = {
-    "waiting": "waiting to be filed in {0.target}",
-    "sending": "being sent to {0.target}",
-    "unknown": "it is not known whether {0.target} has it",
-    "declined": "declined by {0.target}",
-    "returned": "back for review",
-    "filed": "filed in {0.target}: {0.reference}",
-    "closing": "to be ended in {0.target}",
-    "closed": "not open in {0.target}",
-    "overruled": "left as it is in {0.target}",
-}
 
 
 def print_authored(items: list[Authored], as_json: bool, when_empty: str) -> None:
@@ -54,7 +42,7 @@ def print_filings(filings: list[Filing], as_json: bool) -> None:
             f.page,
             time_text(f.approved_at),
             "yes" * (f.state in NEEDS_A_PERSON),
-            _FILING_TEXT[f.state].format(f),
+            filing_text(f),
             f.problem,
         )
         for f in filings
@@ -74,7 +62,7 @@ def file_and_tell(store: Store, document: str, id: str) -> None:
 def _standing(item: Authored) -> str:
     parts = [item.page.status]
     if item.filing:
-        parts.append(_FILING_TEXT[item.filing.state].format(item.filing))
+        parts.append(filing_text(item.filing))
     elif item.page.status == "approved":
         parts.append("not filed, since no EHR knows this patient")
     if item.needs_amending:

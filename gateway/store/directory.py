@@ -1,16 +1,19 @@
 """Finding charts: the list of them, and the one that a name given by a user means."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import count, takewhile
 
-from sqlalchemy import union
+from sqlalchemy import ColumnElement, func, or_, union
 from sqlmodel import Session, col, select
 
-from fhir_mapping.errors import ChartgateError
+from fhir_mapping.errors import NotFound
 from fhir_mapping.wording import one_line
-from gateway.access.policy import Principal
+from gateway.access.policy import Principal, Refused, authorise
+from gateway.access.roles import Action
 from gateway.store.charts import chart_name
+from gateway.store.slices import Slice, Window
 from gateway.store.store import Store
 from gateway.store.tables import Identifier, Record, Version
 
@@ -19,7 +22,7 @@ CHARTS_PER_FOLDER = 40
 _DEEPEST_GROUP = 8
 
 
-class NoOneChart(ChartgateError):
+class NoOneChart(NotFound):
     """A name that fits no chart, or several."""
 
 
@@ -32,6 +35,17 @@ class Listing:
     identifiers: list[dict[str, str]]
 
 
+@dataclass(frozen=True)
+class Who:
+    """Enough to tell one patient from another."""
+
+    id: str
+    name: str
+    birth_date: str
+    record_numbers: list[str]
+    """Never a social security, licence or passport number."""
+
+
 def chart_path(chart: str) -> str:
     """A path that always reads the chart, whichever group it is listed in."""
     return f"/patients/{chart}"
@@ -42,6 +56,40 @@ def list_charts(store: Store, principal: Principal) -> list[Listing]:
         found = listings(session)
     sizes = Counter(chart.id[:length] for chart in found for length in range(_DEEPEST_GROUP))
     return [replace(chart, path=_grouped_path(chart.id, sizes)) for chart in found]
+
+
+def search_charts(store: Store, principal: Principal, words: str, window: Window) -> Slice[Who]:
+    """By name. Each word must be part of the name, or all of the birth date, the chart's id or an identifier."""
+    query = select(Record.chart).where(*map(_fits, one_line(words).replace(",", " ").split()))
+    query = query.group_by(Record.chart).order_by(func.min(func.lower(Record.name)), Record.chart)
+    with store.read(principal, "demographics", page="/patients") as session:
+        charts = window.by_position(session, query)
+        people = who_are(session, charts.items)
+    return Slice([people[chart] for chart in charts.items], charts.next)
+
+
+def who_are(session: Session, charts: Collection[str]) -> dict[str, Who]:
+    records, numbers = defaultdict(list), defaultdict(list)
+    for record in session.exec(select(Record).where(col(Record.chart).in_(charts)).order_by(Record.id)):
+        records[record.chart].append(record)
+    query = select(Record.chart, Identifier.value).where(Identifier.record == Record.id, Identifier.kind != "other")
+    for chart, value in session.exec(
+        query.where(col(Record.chart).in_(charts)).order_by(Identifier.kind, Identifier.value)
+    ):
+        numbers[chart].append(value)
+    return {
+        chart: Who(
+            chart, chart_name(members), max(each.birth_date for each in members), [*dict.fromkeys(numbers[chart])]
+        )
+        for chart, members in records.items()
+    }
+
+
+def _fits(word: str) -> ColumnElement[bool]:
+    holders = select(Identifier.record).where(Identifier.value == word)
+    # SQLite folds only the case of ASCII letters.
+    in_name = (col(Record.name).icontains(form, autoescape=True) for form in {word, word.title(), word.upper()})
+    return or_(*in_name, col(Record.birth_date) == word, col(Record.chart) == word, col(Record.id).in_(holders))
 
 
 def group_name(prefix: str) -> str:
@@ -76,6 +124,26 @@ def id_range(prefix: str) -> tuple[str, str]:
 def find_chart(store: Store, patient: str) -> str:
     """`patient` is a chart id, a source's Patient id or an identifier's value. Only the chart's id is given away."""
     return find_record(store, patient).chart
+
+
+def record_for(store: Store, principal: Principal, action: Action, document: str, patient: str) -> Record:
+    """To someone who is bound to one chart, a chart that does not exist looks like anyone else's."""
+    try:
+        record = find_record(store, patient)
+    except NoOneChart:
+        admit(store, principal, action, document)
+        raise NoOneChart("the patient", "no chart has this id or identifier, or several do") from None
+    admit(store, principal, action, document, record.chart)
+    return record
+
+
+def admit(store: Store, principal: Principal, action: Action, document: str = "", chart: str = "") -> None:
+    """Refuse before any work, since even an error tells something. No chart stands for all of them."""
+    try:
+        authorise(principal, action, chart, document)
+    except Refused as refusal:
+        store.record_refusal(refusal)
+        raise
 
 
 def find_record(store: Store, patient: str) -> Record:

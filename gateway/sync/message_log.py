@@ -8,7 +8,7 @@ from itertools import islice
 from sqlalchemy.orm import defer
 from sqlmodel import Session, col, select
 
-from fhir_mapping.errors import ChartgateError
+from fhir_mapping.errors import ChartgateError, NotFound
 from fhir_mapping.v2 import MessageError, convert, read_header
 from fhir_mapping.wording import one_line
 from gateway.access.policy import Principal
@@ -27,6 +27,8 @@ class Search:
     chart: str | None = None
     text: str | None = None
     limit: int | None = 50
+    before: str | None = None
+    """The id of the last message already seen."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ def search_messages(store: Store, principal: Principal, search: Search) -> list[
     query = query.filter_by(**{name: one_line(value) for name, value in exact.items() if value})
     for column, start in ((Message.sender, search.sender), (Message.type, search.type)):
         query = query.where(col(column).istartswith(one_line(start), autoescape=True)) if start else query
+    if search.before:
+        query = query.where(Message.id < one_line(search.before))
     if search.chart:
         writes = select(Version.event).where(Version.record == Record.id, Record.chart == search.chart)
         query = query.where(col(Message.event).in_(select(Event.cause).where(col(Event.id).in_(writes))))
@@ -103,5 +107,5 @@ def _message(session: Session, id: str) -> Message:
     found = session.exec(select(Message).filter_by(control_id=name).limit(2)).all()
     if len(found) != 1:
         cause = "several messages have this control id" if found else "there is no such message"
-        raise ChartgateError(id, cause, "`chartgate messages` lists their ids")
+        raise NotFound(id, cause, "`chartgate messages` lists their ids")
     return found[0]

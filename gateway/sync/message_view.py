@@ -1,12 +1,16 @@
 """A message explained: each segment's fields by name, beside the FHIR that it became."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from fhir_mapping.errors import ChartgateError
 from fhir_mapping.exact_json import Json
 from fhir_mapping.v2 import Conversion, MessageError, Segment, convert, read, read_header
 from gateway.settings import Settings
 from gateway.sync.standards import field_name
+
+_LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,36 @@ def explain(raw: bytes, settings: Settings) -> list[ExplainedSegment]:
         return [_explained(segment, header.version, {error.where: error.cause}, []) for segment in segments]
     notes, resources = _notes(conversion), _resources_by_line(conversion)
     return [_explained(segment, header.version, notes, resources[segment.line]) for segment in segments]
+
+
+def editable(raw: bytes) -> str:
+    """A segment to a line."""
+    return _LINE_END.sub("\n", raw.decode(_encoding(raw)))
+
+
+def correction(edited: str, original: bytes) -> bytes | None:
+    """In the original's encoding, or None if nothing was changed.
+
+    A browser's text has one kind of line end, so the breaks that were inside fields are put back.
+    """
+    if _LINE_END.split(edited.strip("\r\n")) == editable(original).strip("\n").split("\n"):
+        return None
+    if len(re.findall(r"(?m)^MSH\W", _LINE_END.sub("\n", edited))) != 1:
+        raise ChartgateError("the correction", "it must be one message, with one MSH segment")
+    text = original.decode(_encoding(original))
+    continuations = set(re.findall(r"(?<!\r)\n([^\r\n]*)", text))
+    first, *rest = _LINE_END.split(edited.strip("\r\n"))
+    joined = first + "".join(("\n" if line in continuations or "\r" not in text else "\r") + line for line in rest)
+    try:
+        return (joined + text[len(text.rstrip("\r\n")) :]).encode(_encoding(original))
+    except UnicodeEncodeError as error:
+        cause = f"the message's character set has no {error.object[error.start]!r}"
+        raise ChartgateError("the correction", cause) from None
+
+
+def _encoding(raw: bytes) -> str:
+    """Latin-1 gives back the bytes of any other character set unharmed."""
+    return "utf-8" if raw.decode("utf-8", "replace").encode() == raw else "latin-1"
 
 
 def _notes(conversion: Conversion) -> dict[str, str]:

@@ -1,41 +1,43 @@
 """The gateway's HTTP application."""
 
+from functools import cache, partial
 from importlib.metadata import version
 
-from fastapi import FastAPI, HTTPException, Request
-from fastapi.responses import JSONResponse
+from fastapi import FastAPI
+from fastapi.staticfiles import StaticFiles
 
-from fhir_mapping.errors import ChartgateError
-from gateway.access.policy import Refused
-from gateway.store.database import StoreUnavailable
 from gateway.store.store import Store
-from gateway.web import ehr, messages, paging, patient_reports
-from gateway.web.requests import Caller
+from gateway.web import cds_hooks, ehr, messages, operations, paging, patient_reports
+from gateway.web.api import charts, engineering, events, message_log, worklists
+from gateway.web.api.routing import described
+from gateway.web.console import chart_pages, engineering_pages, review_pages, sign_in
+from gateway.web.guard import Guard
+from gateway.web.refusals import EXPECTED, refusal
 
-_STATUSES: dict[type, int] = {Refused: 403, StoreUnavailable: 503}
+_FOR_PROGRAMS = (worklists, charts, patient_reports, messages, message_log, engineering, events, cds_hooks, ehr, paging)
+_FOR_PEOPLE = (sign_in, review_pages, chart_pages, engineering_pages)
 
 
 def create_app(store: Store) -> FastAPI:
     # The interactive documentation pages are off because they load their scripts from a CDN.
     app = FastAPI(title="Chartgate", version=version("chartgate"), docs_url=None, redoc_url=None)
     app.state.store = store
-    app.include_router(messages.router)
-    app.include_router(patient_reports.router)
-    app.include_router(ehr.router)
-    app.include_router(paging.router)
+    app.state.is_closing = False
+    app.state.provider = sign_in.provider_of(store.settings.http)
+    app.state.cds_issuers = cds_hooks.issuers_of(store.settings.http)
+    for module in (*_FOR_PROGRAMS, operations):
+        app.include_router(module.router)
+    for module in _FOR_PEOPLE:
+        app.include_router(module.router, include_in_schema=False)
+    app.mount("/static", StaticFiles(packages=[("gateway.web.console", "static")]))
+    app.add_middleware(Guard, is_encrypted=store.settings.http.is_encrypted)
+    for kind in EXPECTED:
+        app.add_exception_handler(kind, refusal)
+    app.openapi = cache(partial(described, app.openapi))  # type: ignore[method-assign]
 
-    @app.get("/health")
+    @app.get("/health", tags=["operations"])
     async def health() -> dict[str, str]:
         """Answers once the gateway takes messages."""
         return {"status": "ok"}
-
-    @app.api_route("/api/{path:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"], include_in_schema=False)
-    def unknown(_: Caller) -> None:
-        """Which routes exist is not told to a caller without credentials."""
-        raise HTTPException(404)
-
-    @app.exception_handler(ChartgateError)
-    def explain(_: Request, error: ChartgateError) -> JSONResponse:
-        return JSONResponse({"detail": str(error)}, _STATUSES.get(type(error), 400))
 
     return app

@@ -9,7 +9,7 @@ from gateway.sync.client_keys import jwks
 from gateway.sync.pull.subscriptions import take_notification
 from gateway.web.requests import OpenStore
 
-router = APIRouter()
+router = APIRouter(tags=["EHR"])
 
 
 @router.get("/.well-known/jwks.json")

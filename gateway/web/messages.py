@@ -5,15 +5,17 @@ from io import BytesIO
 from fastapi import APIRouter, HTTPException, Response
 
 from fhir_mapping.v2 import split_messages
+from gateway.store.directory import admit
 from gateway.sync.acknowledging import acknowledgement
 from gateway.sync.fhir_intake import slices
 from gateway.sync.inbox import MESSAGES_AT_ONCE, Inbox
-from gateway.web.requests import Body, Caller, OpenStore, admit_sender
+from gateway.web.api.routing import REFUSALS
+from gateway.web.requests import Body, Caller, OpenStore
 
 ER7 = "x-application/hl7-v2+er7"
 _ER7_CONTENT = {"content": {ER7: {"schema": {"type": "string"}}}}
 
-router = APIRouter(prefix="/api")
+router = APIRouter(prefix="/api", tags=["messages"], responses=REFUSALS)
 
 
 @router.post(
@@ -21,7 +23,7 @@ router = APIRouter(prefix="/api")
 )
 def post_messages(store: OpenStore, caller: Caller, body: Body) -> Response:
     """Take one HL7 v2 message or a batch. The answer follows the commit, and holds an ACK for each, in order."""
-    admit_sender(store, caller)
+    admit(store, caller, "receive")
     inbox = Inbox(store, caller, is_live=True)
     batches = slices(map(inbox.prepare, split_messages(BytesIO(body))), MESSAGES_AT_ONCE)
     receipts = (receipt for batch in batches for receipt in inbox.commit(batch))

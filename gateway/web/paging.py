@@ -1,22 +1,21 @@
-"""The two links in a page. They need no sign-in, and so tell nothing about a patient."""
+"""The two links in a page. Neither tells anything about a patient to someone who has not signed in."""
 
-from fastapi import APIRouter, HTTPException
-from fastapi.responses import PlainTextResponse
+from fastapi import APIRouter, HTTPException, Response
+from fastapi.responses import RedirectResponse
 
 from gateway.review.paging.acknowledging import acknowledge_by_secret
-from gateway.web.requests import OpenStore
+from gateway.review.paging.listing import subject_of
+from gateway.web.console.addresses import page_url
+from gateway.web.requests import OpenStore, Visitor
 
-router = APIRouter(prefix="/paging")
+router = APIRouter(prefix="/paging", tags=["paging"])
 
 
-@router.get("/{id}", response_class=PlainTextResponse)
-async def follow_link(id: str) -> str:
-    """Says where to look. The answer is the same for any id."""
-    return (
-        "Chartgate has paged you. Nothing about a patient is shown here.\n\n"
-        "On the gateway's host, `chartgate paging` gives the alert and the chart for the id at the end of this link,\n"
-        "`chartgate alerts` says what is wrong, and `chartgate alerts acknowledge ID --clinician NAME` answers it.\n"
-    )
+@router.get("/{id}", include_in_schema=False)
+def follow_link(store: OpenStore, visitor: Visitor, id: str) -> Response:
+    """Leads a clinician, once signed in, to what the page was about."""
+    subject = subject_of(store, visitor, id)
+    return RedirectResponse(page_url(*subject) if subject else "/board", 303)
 
 
 @router.post("/{id}/acknowledge/{secret}", status_code=204)

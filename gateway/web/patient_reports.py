@@ -3,18 +3,19 @@
 from typing import Annotated, Any, TypeVar
 
 import msgspec
-from fastapi import APIRouter, Depends, HTTPException, Path
+from fastapi import APIRouter, Depends, HTTPException
 from pydantic import BaseModel, Field
 
 from fhir_mapping.exact_json import Json
 from fhir_mapping.wearables.json_records import records_in
 from fhir_mapping.wearables.open_mhealth import DataPoint, read_data_points
 from fhir_mapping.wearables.reports import DoseReport, SymptomReport
-from gateway.store.directory import NoOneChart, find_record
+from gateway.store.directory import record_for
 from gateway.store.tables import Record
 from gateway.sync.wearables.readings import ReadingIntake
 from gateway.sync.wearables.reports import report_dose, report_symptom
-from gateway.web.requests import Body, Caller, OpenStore, admit_sender
+from gateway.web.api.routing import REFUSALS
+from gateway.web.requests import Body, Caller, OpenStore, PatientName
 
 T = TypeVar("T")
 
@@ -30,36 +31,11 @@ class Receipt(BaseModel):
     not_charted: dict[str, int] = Field(default={}, description="Counts of the types that have no place in a chart.")
 
 
-class Refusal(BaseModel):
-    detail: str
+router = APIRouter(prefix="/api/patients/{patient}", tags=["patients' reports"], responses=REFUSALS)
 
 
-_REFUSALS = {
-    400: "The body cannot be charted. Nothing was stored.",
-    401: "No valid token.",
-    403: "The token may not report on this chart.",
-    404: "No one chart has this id. Only a feed is told so.",
-    413: "The body is too large.",
-}
-router = APIRouter(
-    prefix="/api/patients/{patient}",
-    responses={status: {"description": text, "model": Refusal} for status, text in _REFUSALS.items()},
-)
-
-
-def _record(
-    store: OpenStore,
-    caller: Caller,
-    patient: Annotated[str, Path(description="A chart id, a source's Patient id or an identifier's value.")],
-) -> Record:
-    """To a token for one chart, a chart that does not exist looks like anyone else's."""
-    try:
-        record = find_record(store, patient)
-    except NoOneChart:
-        admit_sender(store, caller)
-        raise HTTPException(404, "no chart has this id or identifier, or several do") from None
-    admit_sender(store, caller, record.chart)
-    return record
+def _record(store: OpenStore, caller: Caller, patient: PatientName) -> Record:
+    return record_for(store, caller, "receive", "", patient)
 
 
 Subject = Annotated[Record, Depends(_record)]

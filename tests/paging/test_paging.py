@@ -14,7 +14,7 @@ from gateway.review.paging.acknowledging import acknowledge
 from gateway.review.paging.watching import switch_off
 from gateway.store.audit import Audit
 from gateway.store.tables import Event, PagerMessage
-from tests.paging.conftest import SECRET
+from tests.paging.conftest import PUBLIC_URL, SECRET
 from tests.paging.happenings import AGENT, TITLE, admit, escalate, states, withdraw, write
 from tests.samples import CLINICIAN, oru, receive, rows
 
@@ -82,7 +82,8 @@ def test_the_secret_url_works_once_even_before_the_webhook_has_answered(site, st
     (page,) = site.pages()
     assert answers == [404, 405, 204, 404]
     assert (site.paged(hours=1), states(store)) == ([], [("icu", "alert", "acknowledged")])
-    assert web("GET", page["link"]).raise_for_status().text == web("GET", page["link"] + "0").text
+    for link in (page["link"], page["link"] + "0"):
+        assert web("GET", link).headers["Location"] == f"/sign-in?next={link.removeprefix(PUBLIC_URL)}"
 
 
 @pytest.mark.parametrize("status", [503, 307])

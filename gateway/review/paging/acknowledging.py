@@ -6,29 +6,48 @@ from hmac import compare_digest
 from sqlalchemy import or_
 from sqlmodel import Session, col, select
 
-from fhir_mapping.errors import ChartgateError
 from fhir_mapping.wording import one_line
 from gateway.access.policy import Principal, authorise
+from gateway.review.authored import Overtaken, as_read
 from gateway.review.paging.states import UNACKNOWLEDGED, carried_by, move
 from gateway.review.paging.watching import take_notice
+from gateway.store.pages import chart_of
 from gateway.store.store import Store
-from gateway.store.tables import PagerMessage
+from gateway.store.tables import AuthoredPage, Event, PagerMessage
 from gateway.store.transaction import Transaction
 
+ACKNOWLEDGE = "acknowledge"
+ACKNOWLEDGEABLE = ("alerts", "triage")
 
-def acknowledge(store: Store, clinician: Principal, id: str) -> None:
-    """`id` is an alert's or a pager message's."""
+
+def acknowledge(store: Store, clinician: Principal, id: str, version: int | None = None) -> None:
+    """`id` is a pager message's, an alert's, or a triage entry's, whose level this confirms."""
 
     def work(transaction: Transaction) -> None:
         authorise(clinician, "resolve", "", "alerts")
         named = or_(col(PagerMessage.id) == one_line(id), col(PagerMessage.alert) == one_line(id))
         messages = transaction.session.exec(select(PagerMessage).where(named)).all() if one_line(id) else []
-        if not _acknowledge(transaction, clinician, messages):
-            raise ChartgateError(id, "no page about this awaits acknowledgement", "`chartgate paging` lists them")
+        is_newly_seen = _mark_seen(transaction, clinician, one_line(id), version)
+        if not (_acknowledge(transaction, clinician, messages) or is_newly_seen):
+            raise Overtaken(id, "nothing about this awaits acknowledgement", "`chartgate paging` lists the pages")
 
     if store.settings.paging.recipients:
         take_notice(store)
     store.write(work)
+
+
+def _mark_seen(transaction: Transaction, clinician: Principal, id: str, version: int | None) -> bool:
+    """An event, whose cause is the version that was seen. What the page says later has not been acknowledged."""
+    session = transaction.session
+    page = session.exec(select(AuthoredPage).filter_by(id=id, current=True, status="open")).first()
+    if not page or page.document not in ACKNOWLEDGEABLE:
+        return False
+    authorise(clinician, "resolve", chart_of(session, page.record), page.document)
+    as_read(session, page.document, id, "open", version)
+    if session.exec(select(Event.id).filter_by(cause=page.event, action=ACKNOWLEDGE)).first():
+        return False
+    transaction.note(clinician, ACKNOWLEDGE, page.record, page.document, id, cause=page.event)
+    return True
 
 
 def secret_of(store: Store, id: str) -> str:

@@ -1,0 +1,138 @@
+"""What awaits a clinician, a slice at a time: alerts, the triage queue, notes and proposals."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from sqlalchemy import case, exists
+from sqlmodel import Session, col, func, select
+
+from fhir_mapping.wording import one_line
+from gateway.access.policy import Principal
+from gateway.review.authored import Authored, all_authored
+from gateway.review.paging.acknowledging import ACKNOWLEDGE, ACKNOWLEDGEABLE
+from gateway.review.paging.locations import places_of
+from gateway.store.charts import ChartReader
+from gateway.store.pages import OPEN_STATUS, open_pages, writing_of
+from gateway.store.slices import Slice, Window
+from gateway.store.store import Store
+from gateway.store.tables import AuthoredPage, Event, PagerMessage, Record
+from skills.contract import PRIORITIES
+
+REVIEWED = ("drafts", "proposals")
+
+_URGENCY = case({priority: rank for rank, priority in enumerate(PRIORITIES)}, value=AuthoredPage.priority)
+_IS_ACKNOWLEDGED = exists().where(col(Event.cause) == AuthoredPage.event, col(Event.action) == ACKNOWLEDGE)
+
+
+@dataclass(frozen=True)
+class Acknowledgement:
+    by: str
+    at: str
+    is_current: bool
+    """False if the page has changed since."""
+
+
+@dataclass(frozen=True)
+class Paged:
+    recipient: str
+    state: str
+
+
+@dataclass(frozen=True)
+class Work:
+    authored: Authored
+    since: str
+    """When its first version was written."""
+    location: str
+    acknowledgement: Acknowledgement | None
+    paged: list[Paged]
+
+
+@dataclass(frozen=True)
+class OpenCount:
+    all: int
+    emergency: int
+    urgent: int
+
+
+@dataclass(frozen=True)
+class Headline:
+    document: str
+    id: str
+    priority: str
+    title: str
+
+
+def worklist(
+    store: Store, principal: Principal, document: str, window: Window, *, status: str = "", chart: str = ""
+) -> Slice[Work]:
+    """Unless a status is named, the open ones: the most urgent, then what nobody has seen, then the oldest.
+
+    In any other status, the latest come first.
+    """
+    is_open = (status := one_line(status) or OPEN_STATUS[document]) == OPEN_STATUS[document]
+    order = (_URGENCY, _IS_ACKNOWLEDGED, col(AuthoredPage.at)) if is_open else (col(AuthoredPage.at).desc(),)
+    query = select(AuthoredPage).filter_by(document=document, current=True, status=status)
+    if chart:
+        query = query.where(col(AuthoredPage.record).in_(select(Record.id).where(Record.chart == chart)))
+    with store.read(principal, document, chart, status) as session:
+        pages = window.by_position(session, query.order_by(*order, AuthoredPage.id))
+        return Slice(as_work(session, principal, pages.items), pages.next)
+
+
+def open_counts(store: Store, principal: Principal) -> dict[str, OpenCount]:
+    """For each list that the principal may read. They are no one patient's data, so this is not recorded."""
+    documents = [each for each in (*ACKNOWLEDGEABLE, *REVIEWED) if principal.may("read", each) and not principal.chart]
+    query = select(AuthoredPage.priority, func.count()).group_by(AuthoredPage.priority).filter_by(current=True)
+    counts = {}
+    with store.database.snapshot() as session:
+        for document in documents:
+            found = dict(session.exec(query.filter_by(document=document, status=OPEN_STATUS[document])).all())
+            counts[document] = OpenCount(sum(found.values()), found.get("emergency", 0), found.get("urgent", 0))
+    return counts
+
+
+def open_on(chart: ChartReader, *documents: str) -> list[Headline]:
+    """The most urgent first."""
+    readable = (document for document in documents if chart.principal.may("read", document))
+    pages = [page for document in readable for page in open_pages(chart.session, chart.id, document)]
+    pages.sort(key=lambda page: PRIORITIES.index(page.priority))
+    return [Headline(page.document, page.id, page.priority, writing_of(page).title) for page in pages]
+
+
+def as_work(session: Session, principal: Principal, pages: Sequence[AuthoredPage]) -> list[Work]:
+    @cache
+    def place(chart: str | None) -> str:
+        return next(iter(places_of(ChartReader(session, principal, chart))), "") if chart else ""
+
+    is_listed = col(AuthoredPage.id).in_([page.id for page in pages])
+    began = dict(session.exec(select(AuthoredPage.id, AuthoredPage.at).where(is_listed).filter_by(number=1)).all())
+    seen, paged = _acknowledgements(session, pages), _paged(session, pages)
+    return [
+        Work(
+            item, began[page.id], place(item.chart) if page.status == "open" else "", seen.get(page.id), paged[page.id]
+        )
+        for page, item in zip(pages, all_authored(session, principal, pages), strict=True)
+    ]
+
+
+def _acknowledgements(session: Session, pages: Sequence[AuthoredPage]) -> dict[str, Acknowledgement]:
+    """Each page's latest."""
+    versions = select(AuthoredPage.event).where(col(AuthoredPage.id).in_([page.id for page in pages]))
+    query = select(Event).where(col(Event.cause).in_(versions), Event.action == ACKNOWLEDGE).order_by(Event.cause)
+    current = {page.event for page in pages}
+    return {event.page: Acknowledgement(event.actor, event.at, event.cause in current) for event in session.exec(query)}
+
+
+def _paged(session: Session, pages: Sequence[AuthoredPage]) -> defaultdict[str, list[Paged]]:
+    """Each recipient's latest message about each alert."""
+    query = select(PagerMessage).where(col(PagerMessage.alert).in_([page.id for page in pages])).filter_by(kind="alert")
+    latest = {
+        (message.alert, message.recipient): message.state for message in session.exec(query.order_by(PagerMessage.id))
+    }
+    paged = defaultdict(list)
+    for (alert, recipient), state in latest.items():
+        paged[alert].append(Paged(recipient, state))
+    return paged

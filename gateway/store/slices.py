@@ -1,0 +1,38 @@
+"""Long lists, a slice at a time. A cursor says where the next slice starts."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from sqlmodel import Session
+from sqlmodel.sql.expression import Select, SelectOfScalar
+
+from fhir_mapping.errors import ChartgateError
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Slice(Generic[T]):
+    items: list[T]
+    next: str | None
+
+
+@dataclass(frozen=True)
+class Window:
+    """The slice that is wanted."""
+
+    cursor: str = ""
+    limit: int = 50
+
+    def by_position(self, session: Session, query: Select[Any] | SelectOfScalar[Any]) -> Slice[Any]:
+        """For a list in an order that changes."""
+        if self.cursor and not (self.cursor.isascii() and self.cursor.isdecimal() and len(self.cursor) < 10):
+            raise ChartgateError("the cursor", "it is not one that this list gave")
+        start = int(self.cursor or 0)
+        return self.of(session.exec(query.offset(start).limit(self.limit + 1)).all(), lambda _: str(start + self.limit))
+
+    def of(self, found: Sequence[T], cursor_after: Callable[[T], str]) -> Slice[T]:
+        """`found` has one more than the limit if the list goes on."""
+        items = list(found[: self.limit])
+        return Slice(items, cursor_after(items[-1]) if len(found) > self.limit else None)

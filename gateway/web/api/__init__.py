@@ -1,0 +1,1 @@
+"""The API. The console shows what these functions return."""

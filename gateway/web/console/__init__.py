@@ -1,0 +1,1 @@
+"""The console: pages that are rendered on the server."""
