@@ -147,12 +147,12 @@ class Kidneys:
         return isinstance(self.injury, KidneyInjury) and self.injury.stage > 0
 
     @property
-    def is_chronic(self) -> bool:
-        """Whether eGFR has been low, with no result that is not, for longer than an acute illness explains."""
-        table = self.tables[KIDNEY]
-        dated = ((each.at, self.egfr(each)) for each in self._of("creatinine"))
-        low = [at for at, egfr in takewhile(lambda each: (each[1] or 0) < table.stages.ckd_below, dated) if at and egfr]
-        return bool(low) and (low[0] - low[-1]).days >= table.progression.sustained_days
+    def low_since(self) -> Measurement | None:
+        """The first of an unbroken run of low results, if it has lasted longer than an acute illness explains."""
+        table, results = self.tables[KIDNEY], (each for each in self._of("creatinine") if self.egfr(each))
+        low = list(takewhile(lambda each: (self.egfr(each) or 0) < table.stages.ckd_below, results))
+        times = [each.at for each in low if each.at]
+        return low[-1] if times and (times[0] - times[-1]).days >= table.progression.sustained_days else None
 
     @cached_property
     def _measurements(self) -> list[Measurement]:

@@ -32,6 +32,7 @@ class Trend(Assessment, frozen=True):
     direction: Direction
     change: Decimal
     """Along the fitted line, from the first day to the last."""
+    days: int
     concerns: tuple[str, ...]
 
 
@@ -85,7 +86,7 @@ def trend_of(series: Series, measure: str, tables: Tables) -> Trend | NotAssessa
     summary += "".join(f" {concern[0].upper()}{concern[1:]}." for concern in concerns)
     rule = f"least squares, {table.source}" + f"; {tables[KIDNEY].progression.source}" * is_egfr
     change = rounded(fit.change_a_day * fit.days, 2)
-    return Trend(summary, rule, daily_lines(series), fit.direction, change, tuple(concerns))
+    return Trend(summary, rule, daily_lines(series), fit.direction, change, fit.days, tuple(concerns))
 
 
 def daily_lines(series: Series) -> tuple[Line, ...]:

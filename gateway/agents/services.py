@@ -1,10 +1,11 @@
 """What a skill is given, on the worker's side: the chart, read under the run's role."""
 
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime, time
 from functools import partial
 from zoneinfo import ZoneInfo
 
-from sqlmodel import select
+from sqlmodel import Session, select
 
 from connectors.contracts import Demographics, Page, Sex, Visit
 from connectors.visits import visit
@@ -39,6 +40,7 @@ class StoredChart(Service):
     def __init__(self, store: Store, principal: Principal, chart: str, cause: Event) -> None:
         super().__init__(store, principal, chart, cause)
         self.writings: list[Writing] = []
+        self._opened: set[str] = set()
 
     def find(self, document: str, words: tuple[str, ...]) -> list[Page]:
         read = partial(read_path, self._store, self._principal)
@@ -47,32 +49,32 @@ class StoredChart(Service):
     def cause(self) -> Writing | None:
         if self._cause.document not in AUTHORED_DOCUMENTS:
             return None
-        with self._read(self._cause.document, page=self._cause.page) as chart:
-            page = chart.session.exec(select(AuthoredPage).filter_by(event=self._cause.id)).first()
+        with self._pages(self._cause.document) as session:
+            page = session.exec(select(AuthoredPage).filter_by(event=self._cause.id)).first()
             return writing_of(page) if page else None
 
     def open_page(self, document: str, key: str) -> Writing | None:
         if own := [writing for writing in self.writings if (writing.document, writing.key) == (document, key)]:
             return None if own[-1].is_withdrawn else own[-1]
-        with self._read(document, page=key) as chart:
-            page = find_open(chart.session, self._chart, document, key)
+        with self._pages(document) as session:
+            page = find_open(session, self._chart, document, key)
             return writing_of(page) if page else None
 
     def open_pages(self, document: str) -> list[Writing]:
-        with self._read(document, page="open pages") as chart:
-            stored = [writing_of(page) for page in reversed(open_pages(chart.session, self._chart, document))]
+        with self._pages(document) as session:
+            stored = [writing_of(page) for page in reversed(open_pages(session, self._chart, document))]
         own = (writing for writing in self.writings if writing.document == document and document in OPEN_STATUS)
         return [
             writing for writing in {each.key: each for each in (*stored, *own)}.values() if not writing.is_withdrawn
         ]
 
     def past_pages(self, document: str, key: str) -> list[Writing]:
-        with self._read(document, page=key) as chart:
-            return [writing_of(page) for page in past_pages(chart.session, self._chart, document, key)]
+        with self._pages(document) as session:
+            return [writing_of(page) for page in past_pages(session, self._chart, document, key)]
 
     def decisions(self, document: str) -> list[Decision]:
-        with self._read(document, page="decided pages") as chart:
-            pages = decided_pages(chart.session, self._chart, document)
+        with self._pages(document) as session:
+            pages = decided_pages(session, self._chart, document)
         return [Decision(writing_of(page), page.status, page.writer, datetime.fromisoformat(page.at)) for page in pages]
 
     def visits(self, since: datetime) -> list[Visit]:
@@ -90,6 +92,13 @@ class StoredChart(Service):
     def demographics(self) -> Demographics:
         with self._read("demographics") as chart:
             return demographics_of(self._store, chart)
+
+    def _pages(self, document: str) -> AbstractContextManager[Session]:
+        """Agents look at each other's pages often, so a run's reading of one such document is recorded once."""
+        if document in self._opened and self._principal.may("read", document):
+            return self._store.database.snapshot()
+        self._opened.add(document)
+        return self._store.read(self._principal, document, self._chart, page="pages")
 
 
 def demographics_of(store: Store, chart: ChartReader) -> Demographics:

@@ -38,6 +38,7 @@ Signs = dict[str, Assessment]
 _TITLES = {
     "early decline": "falling kidney function",
     "decline": "falling kidney function",
+    "sudden fall": "sudden fall in kidney function, with no recovery on record",
     "failure risk": "risk of kidney failure",
     "above target": "haemoglobin A1c above target",
     "poor control": "poorly controlled glucose",
@@ -122,12 +123,14 @@ class _Year:
         return {"frequent": found} if len(visits) >= rules.emergency_visits else {}
 
     def _kidney_signs(self, egfr: Decimal, function: Assessment) -> Iterator[tuple[str, Assessment]]:
-        trend, risk = egfr_trend(self.kidneys, self._since), self.kidneys.risk
+        table, trend, risk = self.tables[KIDNEY], egfr_trend(self.kidneys, self._since), self.kidneys.risk
         if isinstance(trend, Trend) and trend.direction == "falling" and trend.concerns:
-            yield "decline" if egfr < self.tables[KIDNEY].stages.ckd_below else "early decline", trend
-        if self.kidneys.is_chronic:
+            is_low, is_sudden = egfr < table.stages.ckd_below, trend.days <= table.progression.sustained_days
+            yield "early decline" if not is_low else "sudden fall" if is_sudden else "decline", trend
+        if first := self.kidneys.low_since:
             if egfr < self.tables[RISKS].severe_egfr_below:
-                yield "severe", function
+                summary = f"{function.summary} It has been under {table.stages.ckd_below} for over three months."
+                yield "severe", Assessment(summary, function.rule, (*function.inputs, first.line))
             if isinstance(risk, KidneyRisk) and risk.supports:
                 yield "failure risk", risk
 

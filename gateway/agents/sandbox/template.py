@@ -14,14 +14,15 @@ from traceback import format_exception
 from typing import NoReturn
 from zoneinfo import ZoneInfo, available_timezones
 
-from msgspec.json import decode, encode
+from msgspec.json import Decoder, decode, encode
 
 from gateway.agents.sandbox.agent import report_attempts, run_agent
 from gateway.agents.sandbox.confinement import Confinement
 from gateway.agents.sandbox.layers.seccomp import SOCKET
 from gateway.agents.sandbox.plugins import load_skills
-from gateway.agents.sandbox.protocol import OUT_OF_MEMORY, OUT_OF_TIME, Plan, Ready
+from gateway.agents.sandbox.protocol import OUT_OF_MEMORY, OUT_OF_TIME, SERVICES, Plan, Ready, Start, methods_of
 from skills.contract import Skill
+from skills.tables import KNOWN_TABLES
 
 # The standard library imports these on first use, which in a run would be too late.
 _IMPORTED_LATE = ("_strptime", "encodings.ascii", "encodings.latin_1", "unicodedata")
@@ -36,6 +37,7 @@ def main(control: socket.socket, plan: Plan) -> None:
         _announce(control, Ready(problem="".join(format_exception(error, limit=-1)[1:])))
         return
     _load_what_runs_cannot()
+    _prepare_what_each_run_would()
     confinement = Confinement(plan.layers, plan.limits)
     gc.freeze()
     declarations = [skill.declaration for skill in skills.values()]
@@ -47,6 +49,13 @@ def _load_what_runs_cannot() -> None:
     _zones.extend(map(ZoneInfo, available_timezones()))
     for module in _IMPORTED_LATE:
         import_module(module)
+
+
+def _prepare_what_each_run_would() -> None:
+    """msgspec keeps what it learns of a type, which takes longer than most skills do."""
+    replies = (hints["return"] for service in SERVICES for hints in methods_of(service).values())
+    for kind in (Start, *replies, *(table.shape for table in KNOWN_TABLES.values())):
+        Decoder(kind)
 
 
 def _announce(control: socket.socket, ready: Ready) -> None:

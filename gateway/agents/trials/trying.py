@@ -1,5 +1,6 @@
 """Runs a role on copies of charts, and tells what it would write."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sqlalchemy import delete
+from sqlalchemy import delete, event
 from sqlmodel import SQLModel, col, select
 
 from fhir_mapping.errors import ChartgateError
@@ -78,6 +79,8 @@ def _scratch_store(store: Store, plan: Plan) -> Iterator[Store]:
         TemporaryDirectory(dir=store.home.folder("scratch")) as folder,
         Store(Home(Path(folder)), lambda: now, settings) as scratch,
     ):
+        # Nothing here has to survive a power cut.
+        event.listen(scratch.database.engine, "connect", lambda each, _: each.execute("PRAGMA synchronous=OFF"))
         yield scratch
 
 
@@ -86,7 +89,7 @@ def _try(scratch: Store, sandbox: Sandbox, plan: Plan, role: Role, copy: ChartCo
     asked = scratch.write(lambda transaction: transaction.note(GATEWAY, "run", copy.id, "skills", plan.role))
     trace: list[Step] = []
     problems = []
-    for cause, skills in _routines(role, news, asked):
+    for cause, skills in _routines(role, news, asked).items():
         try:
             turn = Turn(scratch, plan.role, copy.id, cause)
             for skill in skills:
@@ -101,14 +104,14 @@ def _try(scratch: Store, sandbox: Sandbox, plan: Plan, role: Role, copy: ChartCo
     return Outcome(copy.id, copy.name, _written(scratch, copy), trace, list(dict.fromkeys(problems)))
 
 
-def _routines(role: Role, news: dict[str, tuple[str, str]], asked: str) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """The schedule, then each subscription: once for each of its documents that has news, or else once."""
-    if role.scheduled:
-        yield asked, role.scheduled
+def _routines(role: Role, news: dict[str, tuple[str, str]], asked: str) -> dict[str, list[str]]:
+    """By cause. A subscription runs for each of its documents that has news, or else with the schedule."""
+    routines = defaultdict(list, {asked: list(role.scheduled)})
     for each in role.subscribes:
         found = (news[document] for document in sorted(each.documents) if document in news)
-        causes = [event for event, priority in found if priority in ("", *each.priorities)]
-        yield from ((cause, each.skills) for cause in causes or [asked])
+        for cause in [written for written, priority in found if priority in ("", *each.priorities)] or [asked]:
+            routines[cause] += [skill for skill in each.skills if skill not in routines[cause]]
+    return routines
 
 
 def _woken_runs(scratch: Store, sandbox: Sandbox, plan: Plan) -> Sequence[Run]:
