@@ -78,7 +78,13 @@ def worklist(
     if chart:
         query = query.where(col(AuthoredPage.record).in_(select(Record.id).where(Record.chart == chart)))
     with store.read(principal, document, chart, status) as session:
-        pages = window.by_position(session, query.order_by(*order, AuthoredPage.id))
+        query = query.order_by(*order, AuthoredPage.id)
+        is_by_level = is_open and document == "triage"
+        pages = (
+            window.within(sorted(session.exec(query), key=_level))
+            if is_by_level
+            else window.by_position(session, query)
+        )
         return Slice(as_work(session, principal, pages.items), pages.next)
 
 
@@ -116,6 +122,11 @@ def as_work(session: Session, principal: Principal, pages: Sequence[AuthoredPage
         )
         for page, item in zip(pages, all_authored(session, principal, pages), strict=True)
     ]
+
+
+def _level(page: AuthoredPage) -> tuple[int, int]:
+    """Several levels of triage share a priority."""
+    return PRIORITIES.index(page.priority), getattr(writing_of(page).entry, "level", 0)
 
 
 def _acknowledgements(session: Session, pages: Sequence[AuthoredPage]) -> dict[str, Acknowledgement]:

@@ -14,8 +14,8 @@ from gateway.web.console import chart_pages, engineering_pages, review_pages, si
 from gateway.web.guard import Guard
 from gateway.web.refusals import EXPECTED, refusal
 
-_FOR_PROGRAMS = (worklists, charts, patient_reports, messages, message_log, engineering, events, cds_hooks, ehr, paging)
-_FOR_PEOPLE = (sign_in, review_pages, chart_pages, engineering_pages)
+FOR_PROGRAMS = (worklists, charts, patient_reports, messages, message_log, engineering, events, cds_hooks, ehr, paging)
+FOR_PEOPLE = (sign_in, review_pages, chart_pages, engineering_pages)
 
 
 def create_app(store: Store) -> FastAPI:
@@ -25,9 +25,9 @@ def create_app(store: Store) -> FastAPI:
     app.state.is_closing = False
     app.state.provider = sign_in.provider_of(store.settings.http)
     app.state.cds_issuers = cds_hooks.issuers_of(store.settings.http)
-    for module in (*_FOR_PROGRAMS, operations):
+    for module in (*FOR_PROGRAMS, operations):
         app.include_router(module.router)
-    for module in _FOR_PEOPLE:
+    for module in FOR_PEOPLE:
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("gateway.web.console", "static")]))
     app.add_middleware(Guard, is_encrypted=store.settings.http.is_encrypted)

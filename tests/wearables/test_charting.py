@@ -97,7 +97,7 @@ def test_readings_are_neither_vitals_nor_another_patients(ward):
         assert results_by_code(chart, ["8867-4", "heart_rate"]) == []
     assert readings(ward, who="bea") == []
     with pytest.raises(Refused):
-        connector(ward, role="patient").daily("heart_rate", date.min)
+        connector(ward, role="device").daily("heart_rate", date.min)
     stranger = Principal("bea's phone", "patient", find_chart(ward, "bea"))
     with pytest.raises(Refused):
         intake.ReadingIntake(ward, stranger, find_record(ward, "ada"), is_live=True).take([measured(70)])

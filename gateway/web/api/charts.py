@@ -6,6 +6,7 @@ from fastapi import Depends, Query
 from pydantic import Field
 
 from fhir_mapping.pages.model import Citation
+from gateway.agents.schedules import Enrolled, enrol, list_enrolments, stop_monitoring
 from gateway.memory.asking import QUESTION_CHARACTERS, Answer, ask
 from gateway.memory.browsing import Place, browse
 from gateway.memory.resources import Resource, show_resource
@@ -26,6 +27,10 @@ VersionNumber = Annotated[int, Query(ge=0, le=10**9, description="0 is the curre
 
 class Question(Input):
     question: str = Field(min_length=1, max_length=QUESTION_CHARACTERS)
+
+
+class Monitoring(Input):
+    is_on: bool
 
 
 def _chart(store: OpenStore, caller: Caller, patient: PatientName) -> str:
@@ -83,3 +88,15 @@ def show_timeline(store: OpenStore, caller: Caller, chart: Chart, window: Wanted
 def ask_question(store: OpenStore, caller: Caller, chart: Chart, asked: Question) -> Answer:
     """Answer from the chart, in Markdown, with the pages that were read."""
     return ask(store, caller, chart, asked.question)
+
+
+@router.answering("GET", "/{patient}/monitoring")
+def show_monitoring(store: OpenStore, caller: Caller, chart: Chart) -> Enrolled | None:
+    """Null unless the care team's schedules run for this patient."""
+    return next(iter(list_enrolments(store, caller, chart)), None)
+
+
+@router.answering("POST", "/{patient}/monitoring")
+def set_monitoring(store: OpenStore, caller: Caller, chart: Chart, monitoring: Monitoring) -> None:
+    """Start or stop the care team's schedules."""
+    (enrol if monitoring.is_on else stop_monitoring)(store, caller, chart)

@@ -15,7 +15,7 @@ T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-class Refusal(BaseModel):
+class Refusal(msgspec.Struct):
     detail: str
 
 
@@ -24,7 +24,7 @@ class Input(BaseModel):
 
 
 REFUSALS: dict[int | str, Json] = {
-    status: {"description": text, "model": Refusal}
+    status: {"description": text, "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Refusal"}}}}
     for status, text in {
         400: "It cannot be done as asked. Nothing was changed.",
         401: "There is no valid token or session.",
@@ -37,7 +37,7 @@ REFUSALS: dict[int | str, Json] = {
     }.items()
 }
 
-_ANSWERS: dict[str, Any] = {}
+_ANSWERS: dict[str, Any] = {"any that is refused": Refusal}
 """The type that each operation answers with."""
 
 

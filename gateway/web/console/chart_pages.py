@@ -9,6 +9,7 @@ from fastapi import APIRouter, Depends, Form, Request, Response
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.pages.model import Citation
 from fhir_mapping.wearables.reports import SymptomReport
+from gateway.agents.schedules import ENROLMENTS
 from gateway.memory.asking import QUESTION_CHARACTERS, ask
 from gateway.memory.browsing import browse
 from gateway.memory.resources import show_resource
@@ -20,7 +21,7 @@ from gateway.store.directory import chart_path, record_for, search_charts
 from gateway.store.slices import Window
 from gateway.store.trail import last_position
 from gateway.sync.wearables.reports import report_symptom
-from gateway.web.api.charts import Days, VersionNumber, Words
+from gateway.web.api.charts import Days, Monitoring, VersionNumber, Words, set_monitoring, show_monitoring
 from gateway.web.console.plots import FULL, SMALL, Plot
 from gateway.web.console.rendering import done, page
 from gateway.web.requests import OpenStore, Visitor, chart_named
@@ -54,9 +55,18 @@ def patients(request: Request, store: OpenStore, visitor: Visitor, search: Words
 
 
 @router.get("/{patient}")
-def overview(chart: Chart) -> Response:
+def overview(chart: Chart, visitor: Visitor) -> Response:
     plots = [Plot(each, SMALL, chart.zone) for each in trends_at_a_glance(*chart.access, PLOTS_AT_A_GLANCE)]
-    return chart.page("overview", summary=browse(*chart.access, f"{SUMMARY}.md").content, plots=plots)
+    enrolled = show_monitoring(*chart.access) if visitor.may("read", ENROLMENTS) else None
+    return chart.page(
+        "overview", summary=browse(*chart.access, f"{SUMMARY}.md").content, plots=plots, enrolled=enrolled
+    )
+
+
+@router.post("/{patient}/monitoring")
+def monitor(chart: Chart, is_on: Annotated[bool, Form()] = False) -> Response:
+    set_monitoring(*chart.access, Monitoring(is_on=is_on))
+    return done(chart_path(chart.id), "settle")
 
 
 @router.get("/{patient}/record/{path:path}")
