@@ -45,7 +45,8 @@ def admission(number: int, store: Store) -> list[bytes]:
         f"MSH|^~\\&|HIS|BENCH|||{at}||{{}}|{number}|T|2.5.1\rPID|1||{number}^^^BENCH^MR||Name{number}^Given||19600101\r"
     )
     visit = f"PV1|1|{'E' if is_ill else 'I'}|WARD^{number % 40}{'|' * 16}V{number}{'|' * 25}{at}\r"
-    result = f"OBR|1||R{number}|2823-3^Potassium^LN|||{at}\rOBX|1|NM|2823-3^Potassium^LN||{6.8 if is_ill else 4.1}|mmol/L|||||F\r"
+    test, value = "2823-3^Potassium^LN", 6.8 if is_ill else 4.1
+    result = f"OBR|1||R{number}|{test}|||{at}\rOBX|1|NM|{test}||{value}|mmol/L|||||F\r"
     return [(head.format("ADT^A01") + visit).encode(), (head.format("ORU^R01") + result).encode()]
 
 

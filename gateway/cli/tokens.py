@@ -12,7 +12,7 @@ commands = typer.Typer()
 tokens = typer.Typer(help="Make, list and revoke the tokens that programs use over HTTP.", no_args_is_help=True)
 commands.add_typer(tokens, name="tokens")
 
-Role = StrEnum("Role", ["feed", "device", "patient", "clinician", "engineer", "auditor"])
+Role = StrEnum("Role", ["feed", "device", "patient", "clinician", "engineer", "auditor", "monitor"])
 Name = Annotated[str, typer.Argument(help="Who uses it, for the audit trail.")]
 
 

@@ -13,13 +13,16 @@ from gateway.web.api.routing import REFUSALS
 from gateway.web.requests import Body, Caller, OpenStore
 
 ER7 = "x-application/hl7-v2+er7"
-_ER7_CONTENT = {"content": {ER7: {"schema": {"type": "string"}}}}
+_TEXT = {"schema": {"type": "string"}}
 
 router = APIRouter(prefix="/api", tags=["messages"], responses=REFUSALS)
 
 
 @router.post(
-    "/messages", response_class=Response, responses={200: _ER7_CONTENT}, openapi_extra={"requestBody": _ER7_CONTENT}
+    "/messages",
+    response_class=Response,
+    responses={200: {"content": {ER7: _TEXT}}},
+    openapi_extra={"requestBody": {"content": {ER7: _TEXT, "text/plain": _TEXT}}},
 )
 def post_messages(store: OpenStore, caller: Caller, body: Body) -> Response:
     """Take one HL7 v2 message or a batch. The answer follows the commit, and holds an ACK for each, in order."""

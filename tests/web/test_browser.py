@@ -102,6 +102,7 @@ def test_an_alert_is_resolved_by_keyboard_after_a_question_that_names_the_patien
 
 
 def test_a_draft_is_not_swapped_while_it_is_read_and_an_idle_screen_is_cleared(tab, ward, clock):
+    ward.store.seal()
     tab.goto(ward.link("clinician"))
     tab.goto(f"{ward.url}/review/drafts/{ward.pages['drafts']}")
     ward.write("drafts", "Something else")

@@ -1,11 +1,19 @@
 """Schemathesis sends what the OpenAPI description allows, and what it forbids."""
 
+import re
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
+from urllib.parse import quote
 
-from tests.samples import oru, receive
+import pytest
 
+from gateway.store.tables import Event
+from gateway.web.app import FOR_PEOPLE
+from tests.samples import oru, receive, rows
+
+AWKWARD = ("a\0'%/\u202e\r\n𝔵", "9" * 30)
 CHECKS = "not_a_server_error,response_schema_conformance,content_type_conformance,status_code_conformance"
 
 
@@ -27,4 +35,29 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_descriptio
     command += ["-H", f"X-CSRF-Token: {person.csrf}"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout
-    assert person.get("/api/notes").status_code == 200
+    assert rows(ward.store, Event, action="administer", document="enrolments"), "it never got past the door"
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_no_page_of_the_console_fails_on_awkward_text(database, ward):
+    """PostgreSQL is the stricter about what text may hold."""
+    person = ward.person("clinician", "engineer")
+    usual = {
+        "patient": "ada",
+        "document": "drafts",
+        "act": "approve",
+        "type": "Observation",
+        "id": ward.pages["drafts"],
+    }
+    for route in (route for module in FOR_PEOPLE for route in module.router.routes if route.path != "/sign-out"):
+        (method,), wanted = route.methods, route.dependant
+        path = re.sub(r":path}", "}", route.path)
+        for field in (*wanted.path_params, *wanted.query_params, *wanted.body_params):
+            for text in AWKWARD:
+                given = {"version": 1, "csrf": person.csrf, field.name: text}
+                url = path.format_map(defaultdict(str, usual | {field.name: quote(text, "")}))
+                options = {"params" if method == "GET" else "data": given}
+                assert person.request(method, url, headers={"Accept": "text/html"}, **options).status_code < 500, (
+                    url,
+                    given,
+                )

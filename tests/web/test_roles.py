@@ -7,7 +7,7 @@ from gateway.web.app import FOR_PEOPLE, create_app
 from tests.samples import oru, receive, rows
 
 PEOPLE = {"clinician", "engineer", "auditor", "patient", "other patient"}
-PROGRAMS = {"feed", "device", "clinician's token", "reader"}
+PROGRAMS = {"feed", "device", "clinician's token", "reader", "monitor"}
 EVERYONE = {*PEOPLE, *PROGRAMS, "stranger"}
 CLINICIAN, ENGINEER = {"clinician"}, {"engineer"}
 CARERS = {"clinician", "clinician's token"}
@@ -20,7 +20,7 @@ ALLOWED = [
     (EVERYONE, "GET /health /ready /metrics /.well-known/jwks.json /cds-services /sign-in /sign-in/provider"),
     (EVERYONE, "GET /sign-in/callback"),
     ({*PEOPLE, *PROGRAMS}, "GET /api/me"),
-    ({*PEOPLE, *READERS}, "GET /api/events"),
+    ({*PEOPLE, *READERS, "monitor"}, "GET /api/events"),
     (READERS, "GET /api/patients " + " ".join(f"/api/{name} /api/{name}/{{id}}" for name in LISTS)),
     (READERS, "GET /api/patients/{patient}/timeline /api/patients/{patient}/monitoring"),
     ({*READERS, "patient"}, "GET /api/patients/{patient} /api/patients/{patient}/tree /api/patients/{patient}/trends"),
@@ -32,7 +32,8 @@ ALLOWED = [
     (CARERS, "POST " + " ".join(f"/api/{name}/{{id}}/resolve" for name in LISTS if name != "notes")),
     ({*READERS, *ENGINEER}, "GET /api/messages /api/messages/{id} /api/outbox /api/runs /api/runs/{id}"),
     ({*CARERS, *ENGINEER}, "POST /api/outbox/{id}/settle"),
-    (ENGINEER, "GET /api/sources /sources"),
+    ({"engineer", "monitor"}, "GET /api/sources"),
+    (ENGINEER, "GET /sources"),
     (ENGINEER, "POST /api/messages/{id}/replay /api/runs/{id}/retry /messages/{id}/replay /runs/{id}/retry"),
     ({"engineer", "auditor"}, "GET /api/audit /audit"),
     ({"engineer", "auditor"}, "POST /api/audit/verify /audit"),
@@ -102,7 +103,7 @@ def test_each_route_admits_just_the_roles_that_it_should(ward):
         **{role: ward.person(role) for role in ("clinician", "engineer", "auditor")},
         "patient": ward.person("patient", record=ward.ada),
         "other patient": ward.person("patient", record=ward.bea),
-        "feed": ward.program("feed"),
+        **{role: ward.program(role) for role in ("feed", "monitor")},
         "device": ward.program("device", ward.ada),
         "clinician's token": ward.program("clinician"),
         "reader": ward.program("clinician", is_read_only=True),

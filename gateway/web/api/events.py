@@ -23,6 +23,11 @@ POLLS_PER_HEARTBEAT = 25
 router = Api("", "events")
 
 _LAST_POSITION = 2**62
+_SSE = "text/event-stream"
+_FRAME = {
+    "type": "object",
+    "properties": {"event": {"enum": ["change", "heartbeat", "signed-out"]}, "data": {"type": "string"}},
+}
 
 
 class Me(Struct):
@@ -33,10 +38,6 @@ class Me(Struct):
     """A session sends this as X-CSRF-Token with each POST."""
 
 
-class EventStream(StreamingResponse):
-    media_type = "text/event-stream"
-
-
 @router.answering("GET", "/api/me")
 def show_caller(request: Request, store: OpenStore, caller: Caller) -> Me:
     """Whom the token or the session stands for."""
@@ -44,7 +45,12 @@ def show_caller(request: Request, store: OpenStore, caller: Caller) -> Me:
     return Me(caller.name, caller.role.split("+"), caller.chart, cookie and csrf_token(store, cookie))
 
 
-@router.get(EVENTS_PATH, response_class=EventStream, operation_id="follow_events")
+@router.get(
+    EVENTS_PATH,
+    response_class=StreamingResponse,
+    responses={200: {"content": {_SSE: {"schema": _FRAME}}}},
+    operation_id="follow_events",
+)
 def follow_events(
     request: Request,
     store: OpenStore,
@@ -54,7 +60,7 @@ def follow_events(
     document: Annotated[tuple[str, ...], Query(description="Only these. Repeat it for several.")] = (),
     patient: str = "",
     follow: Annotated[bool, Query(description="If false, the stream ends once it has caught up.")] = True,
-) -> EventStream:
+) -> StreamingResponse:
     """Server-sent events, one for each change to what the caller may read. Each says where, and never what.
 
     Its data is JSON: `position`, `at`, `action`, `document`, `patient`, `page` and `priority`.
@@ -63,7 +69,7 @@ def follow_events(
     with store.read(caller, "", chart, page="event stream"):
         start = next(each for each in (last_event_id, after, last_position(store)) if each is not None)
     look = partial(changes_after, store, documents=document, only_chart=chart)
-    return EventStream(_frames(request, look, start, follow), headers={"X-Accel-Buffering": "no"})
+    return StreamingResponse(_frames(request, look, start, follow), 200, {"X-Accel-Buffering": "no"}, _SSE)
 
 
 async def _frames(
