@@ -6,9 +6,12 @@ import zlib
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from io import BufferedReader, BytesIO, RawIOBase
 from pathlib import Path
-from typing import BinaryIO, Literal, cast
+from typing import Any, Literal, cast
 
+from connectors.compression import TOO_COMPRESSED, is_too_compressed
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.exact_json import OBJECT_PER_LINE
 from fhir_mapping.v2 import MessageError, split_messages
@@ -18,6 +21,7 @@ Kind = Literal["json", "ndjson", "hl7v2"]
 MAX_JSON_BYTES = 512 * 2**20
 MAX_LINE_BYTES = 128 * 2**20
 
+_CHUNK_BYTES = 2**20
 _KINDS: dict[str, Kind] = {".json": "json", ".ndjson": "ndjson", ".jsonl": "ndjson", ".hl7": "hl7v2", ".er7": "hl7v2"}
 _SAYS_NOTHING = ("", ".txt", ".dat", ".msg")
 _V2_START = re.compile(rb"(?:^|[\r\n\x0b])(?:MSH|FHS|BHS)\W{4}")
@@ -27,6 +31,23 @@ class UnreadableFile(ChartgateError):
     """A file that is absent, damaged or past a limit."""
 
 
+class _Unpacking(RawIOBase):
+    def __init__(self, file: BufferedReader) -> None:
+        self._file = file
+        self._gzip = gzip.GzipFile(fileobj=file)
+        self._unpacked_bytes = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = self._gzip.readinto1(memoryview(buffer)[:_CHUNK_BYTES])
+        self._unpacked_bytes += count
+        if is_too_compressed(self._file.tell(), self._unpacked_bytes):
+            raise UnreadableFile(self._file.name, TOO_COMPRESSED, "if you trust it, unpack it first")
+        return count
+
+
 def files_in(folder: Path) -> list[Path]:
     """Hidden files, such as the ones that macOS leaves beside each real one, are passed over."""
     visible = (path for path in folder.rglob("*") if not any(p[0] == "." for p in path.relative_to(folder).parts))
@@ -34,13 +55,13 @@ def files_in(folder: Path) -> list[Path]:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[BinaryIO]:
+def opened(path: Path) -> Iterator[BufferedReader]:
     try:
         with path.open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+            stream = BufferedReader(_Unpacking(file)) if file.peek(2).startswith(b"\x1f\x8b") else file
             if stream.peek(3).startswith(BOM_UTF8):
                 stream.read(3)
-            yield cast(BinaryIO, stream)
+            yield cast(BufferedReader, stream)
     except (OSError, EOFError, zlib.error) as error:
         raise UnreadableFile(str(path), getattr(error, "strerror", None) or f"damaged gzip data ({error})") from None
 
@@ -61,21 +82,30 @@ def kind_of(path: Path, was_named: bool) -> Kind | None:
 
 
 def whole(path: Path) -> bytes:
+    text = BytesIO()
     with opened(path) as stream:
-        text = stream.read(MAX_JSON_BYTES + 1)
-    if len(text) > MAX_JSON_BYTES:
-        raise UnreadableFile(str(path), f"JSON of over {MAX_JSON_BYTES >> 20} MiB", "split it, or use NDJSON")
-    return text
+        size = path.stat().st_size
+        for chunk in iter(partial(stream.read, _CHUNK_BYTES), b""):
+            text.write(chunk)
+            if max(size, text.tell()) > MAX_JSON_BYTES:
+                raise UnreadableFile(str(path), f"JSON of over {MAX_JSON_BYTES >> 20} MiB", "split it, or use NDJSON")
+    return text.getvalue()
 
 
 def lines(path: Path) -> Iterator[tuple[str, bytes]]:
     """Each line that is not blank, after its place."""
     with opened(path) as stream:
-        for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b""), 1):
+        number = 0
+        while line := stream.readline(MAX_LINE_BYTES + 1):
+            number += 1
             if len(line) > MAX_LINE_BYTES:
                 cause = f"a line of over {MAX_LINE_BYTES >> 20} MiB; the rest of the file was not read"
                 raise UnreadableFile(f"{path}, line {number}", cause)
-            if not line.isspace():
+            if line.isspace():
+                # All the blank lines in the buffer at once, since a small gzip file can hold millions.
+                ahead = stream.peek()
+                number += stream.read(len(ahead) - len(ahead.lstrip())).count(b"\n")
+            else:
                 yield f"{path}, line {number}", line.removeprefix(BOM_UTF8)
 
 

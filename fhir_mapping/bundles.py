@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from fhir_mapping.exact_json import Json
-from fhir_mapping.outline import BadResource, Outline, id_of, outline, read_head
+from fhir_mapping.outline import TOO_DEEP, BadResource, Outline, id_of, outline, read_head
 from fhir_mapping.references import Target
 
 MAX_BUNDLE_DEPTH = 8
@@ -57,7 +57,7 @@ def resources_in(text: bytes | msgspec.Raw, where: str, depth: int = 0) -> Itera
     try:
         bundle = read_bundle(text, where)
         if bundle.resource_type != "Bundle":
-            yield outline(read_head(text, where), _compact(text), where)
+            yield outline(read_head(text, where), _compact(text, where), where)
         elif depth == MAX_BUNDLE_DEPTH:
             yield BadResource(where, f"bundles are nested more than {MAX_BUNDLE_DEPTH} deep")
         else:
@@ -90,11 +90,14 @@ def entries_of(entries: list[Entry], where: str, depth: int = 0) -> Iterator[Out
         if head["resourceType"] == "OperationOutcome":  # A saved search's remarks are not part of anyone's record.
             continue
         try:
-            yield outline(head, _compact(entry.resource), place, entry.full_url, full_urls)
+            yield outline(head, _compact(entry.resource, place), place, entry.full_url, full_urls)
         except BadResource as error:
             yield error
 
 
-def _compact(text: bytes | msgspec.Raw) -> bytes:
+def _compact(text: bytes | msgspec.Raw, where: str) -> bytes:
     """Drop the space between tokens and touch nothing else, least of all the numbers."""
-    return msgspec.json.format(text, indent=-1)
+    try:
+        return msgspec.json.format(text, indent=-1)
+    except RecursionError:
+        raise BadResource(where, TOO_DEEP) from None

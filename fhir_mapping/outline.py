@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import accumulate
 from typing import Any, TypedDict
 
 import msgspec
@@ -28,6 +29,11 @@ _decode_head = msgspec.json.Decoder(_Head).decode
 _TYPE = re.compile(r"[A-Z][A-Za-z]{1,63}")
 # FHIR allows 64 characters and no underscore; Epic and others exceed both.
 _ID = re.compile(r"[A-Za-z0-9._~=+:-]{1,255}")
+
+# Well short of Python's own limit, so that what has been stored can be decoded from anywhere.
+MAX_JSON_DEPTH = 500
+TOO_DEEP = "JSON is nested too deeply"
+_ALL_BUT_BRACKETS = re.compile(rb'(?:"(?:[^"\\]++|\\.)*+"|[^][{}"]++)++')
 
 FullUrls = Mapping[str, Target]
 
@@ -65,7 +71,7 @@ def read_head(content: bytes | msgspec.Raw, where: str) -> Json:
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise BadResource(where, f"not valid UTF-8 JSON ({error})") from None
     except RecursionError:
-        raise BadResource(where, "JSON is nested too deeply") from None
+        raise BadResource(where, TOO_DEEP) from None
     if not (isinstance(head.get("resourceType"), str) and _TYPE.fullmatch(head["resourceType"])):
         raise NotFhir(where, "not a FHIR resource: it has no valid resourceType")
     return dict(head)
@@ -77,6 +83,8 @@ def outline(head: Json, content: bytes, where: str, full_url: str = "", full_url
     resource_type, resource_id = head["resourceType"], id_of(head, full_url) or digest.hex()[:32]
     if not (isinstance(resource_id, str) and _ID.fullmatch(resource_id)):
         raise BadResource(where, "id must be a string of up to 255 letters, digits, dots and dashes")
+    if _is_too_deep(content):
+        raise BadResource(where, TOO_DEEP)
     try:
         content.decode()
         is_patient = resource_type == "Patient"
@@ -105,6 +113,13 @@ def id_of(head: Json, full_url: str) -> Any:
         return head["id"]
     target = target_of(full_url)
     return target and target.id
+
+
+def _is_too_deep(content: bytes) -> bool:
+    if len(content) <= 2 * MAX_JSON_DEPTH or content.count(b"[") + content.count(b"{") <= MAX_JSON_DEPTH:
+        return False
+    steps = (1 if bracket in b"[{" else -1 for bracket in _ALL_BUT_BRACKETS.sub(b"", content))
+    return any(depth > MAX_JSON_DEPTH for depth in accumulate(steps))
 
 
 def _person(patient: Json) -> Person:

@@ -100,6 +100,6 @@ def _seconds(expires_in: object) -> float:
 def _json_in(response: httpx.Response) -> Json:
     try:
         body = response.json()
-    except ValueError:
+    except (ValueError, RecursionError):
         return {}
     return body if isinstance(body, dict) else {}

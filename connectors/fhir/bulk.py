@@ -8,6 +8,7 @@ from urllib.parse import quote
 import httpx
 import msgspec
 
+from connectors.answers import allow_any_size
 from connectors.failures import ConnectorError, OutcomeUnknown
 from connectors.fhir.transport import MAX_ANSWER_BYTES, Transport, broken, retry_after
 
@@ -43,7 +44,7 @@ def finished_export(transport: Transport, job: str) -> ExportManifest:
         waited += pause
     try:
         return msgspec.json.decode(response.content, type=ExportManifest)
-    except ValueError:
+    except (ValueError, RecursionError):
         raise OutcomeUnknown(transport.base_url, "the export's manifest cannot be read") from None
 
 
@@ -51,6 +52,7 @@ def exported_lines(transport: Transport, file: ExportFile) -> Iterator[bytes]:
     """Files are often kept by a storage service, which gets no token."""
     where, pending = f"the exported {file.type} file", bytearray()
     response = transport.open("GET", file.url, headers={"Accept": "application/fhir+ndjson"}, may_leave=True)
+    allow_any_size(response)
     try:
         # Not `iter_lines`, which also breaks at Unicode line separators, and those are legal inside a JSON string.
         for chunk in response.iter_bytes():

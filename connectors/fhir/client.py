@@ -106,7 +106,7 @@ class FhirClient:
         self.transport.request("PUT", path, encode(resource), {"If-Match": etag} if etag else {})
 
     def token_url(self) -> str:
-        with suppress(ConnectorError, ValueError, KeyError, TypeError):
+        with suppress(ConnectorError, ValueError, KeyError, TypeError, RecursionError):
             configuration = self.transport.request(
                 "GET", ".well-known/smart-configuration", headers={"Accept": "application/json"}
             )
@@ -148,7 +148,7 @@ class FhirClient:
             self._clock_difference = parsedate_to_datetime(response.headers.get("Date", "")) - datetime.now(UTC)
         try:
             return Capabilities(decode(response.content))
-        except (ValueError, KeyError, TypeError, AttributeError, StopIteration):
+        except (ValueError, KeyError, TypeError, AttributeError, StopIteration, RecursionError):
             raise Declined(f"{self.base_url}/metadata", "not a FHIR CapabilityStatement", "check the URL") from None
 
 

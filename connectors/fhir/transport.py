@@ -9,6 +9,7 @@ from threading import Lock
 import httpx
 
 from connectors.addresses import is_confidential
+from connectors.answers import AnswerRefused, bounded_client
 from connectors.failures import ConnectorError, Declined, NotSent, OutcomeUnknown
 from connectors.fhir.auth import Credentials
 from connectors.fhir.outcomes import failure
@@ -50,7 +51,7 @@ class Transport:
         self.credentials: Credentials | None = None
         self.outcome_codes = PROFILES["standard"].outcome_codes
         self.pace = Pace()
-        self.http = httpx.Client(base_url=base_url, headers=_HEADERS, timeout=TIMEOUT)
+        self.http = bounded_client(MAX_ANSWER_BYTES, base_url=base_url, headers=_HEADERS, timeout=TIMEOUT)
 
     def is_own(self, url: httpx.URL) -> bool:
         base = self.http.base_url
@@ -134,20 +135,13 @@ class Transport:
             raise broken(error, self._where(method, url)) from None
 
     def _read(self, response: httpx.Response, where: str) -> httpx.Response:
-        content = bytearray()
         try:
-            for chunk in response.iter_bytes():
-                content += chunk
-                if len(content) > MAX_ANSWER_BYTES:
-                    raise OutcomeUnknown(where, f"the answer is larger than {MAX_ANSWER_BYTES >> 20} MiB")
+            response.read()
         except httpx.HTTPError as error:
             raise broken(error, where) from None
         finally:
             response.close()
-        response.headers.pop("Content-Encoding", None)
-        return httpx.Response(
-            response.status_code, headers=response.headers, content=bytes(content), request=response.request
-        )
+        return response
 
     def _where(self, method: str, url: httpx.URL) -> str:
         """Without the query, which may name a patient."""
@@ -157,6 +151,8 @@ class Transport:
 def broken(error: httpx.HTTPError, where: str) -> ConnectorError:
     if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.PoolTimeout):
         return NotSent(where, f"cannot connect: {error}", "check the URL and that the server is up")
+    if isinstance(error, AnswerRefused):
+        return OutcomeUnknown(where, str(error))
     return OutcomeUnknown(where, f"no complete answer ({type(error).__name__})")
 
 

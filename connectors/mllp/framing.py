@@ -30,6 +30,10 @@ class Deframer:
         self._oversized_start: bytes | None = None
         self.is_inside_frame = False
 
+    @property
+    def held_bytes(self) -> int:
+        return len(self._buffer)
+
     def feed(self, data: bytes) -> list[Frame]:
         self._buffer += data
         frames = []

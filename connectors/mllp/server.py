@@ -15,6 +15,8 @@ from connectors.mllp.framing import Deframer, Frame, framed
 
 FRAMES_AT_ONCE = 100
 SECONDS_TO_FLUSH = 2
+LARGE_FRAMES_AT_ONCE = 8
+_LARGE_FRAME_BYTES = 2**20
 
 
 class Reply(NamedTuple):
@@ -90,6 +92,16 @@ class _Connection(asyncio.Protocol):
         self._last_heard = self._listener.loop.time()
         for frame in self._deframer.feed(data):
             self._listener.submit(self, frame)
+        # Unanswered, its sender tries again. Every connection at the frame limit would be gigabytes.
+        if (
+            self.holds_large_frame
+            and sum(c.holds_large_frame for c in self._listener.connections) > LARGE_FRAMES_AT_ONCE
+        ):
+            self.transport.abort()
+
+    @property
+    def holds_large_frame(self) -> bool:
+        return self._deframer.held_bytes > _LARGE_FRAME_BYTES
 
     def eof_received(self) -> None:
         # A sender that has closed its half still awaits its replies.

@@ -8,6 +8,7 @@ from typing import Annotated, TypeVar
 import msgspec
 import openai
 
+from connectors.answers import AnswerRefused, bounded_client
 from connectors.model.errors import ModelError
 from connectors.model.schemas import strict_schema
 from connectors.model.settings import ModelSettings
@@ -17,6 +18,8 @@ from connectors.tls import client_context
 __all__ = ["ModelClient", "ModelError", "Usage"]
 
 T = TypeVar("T", bound=msgspec.Struct)
+
+MAX_REPLY_BYTES = 8 * 2**20
 
 _REMEDIES = {
     400: "check that the server takes a JSON schema as response_format, and that its context is long enough",
@@ -61,16 +64,15 @@ class _IsolatedOpenAI(openai.OpenAI):
 
     def __init__(self, settings: ModelSettings) -> None:
         # A redirect would carry the prompt to a server that nobody configured.
-        http = openai.DefaultHttpxClient(
-            trust_env=False, follow_redirects=False, verify=client_context(None, None, None)
-        )
+        tls = client_context(None, None, None)
+        http = bounded_client(MAX_REPLY_BYTES, trust_env=False, follow_redirects=False, verify=tls)
         super().__init__(
             base_url=str(settings.url),
             # The package insists on a key. Servers that need none ignore it.
             api_key=settings.api_key.get_secret_value() if settings.api_key else "none",
             timeout=settings.timeout_seconds,
             max_retries=settings.retries,
-            http_client=http,
+            http_client=http,  # type: ignore[arg-type]
         )
 
     @property
@@ -107,7 +109,7 @@ class ModelClient:
             return msgspec.json.decode(self._post(instructions, prompt, schema), type=_Completion)
         except openai.APIError as error:
             raise self._failure(error) from None
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             raise ModelError(self._where, "the reply is not a chat completion", "check model.url") from None
 
     def _post(self, instructions: str, prompt: str, schema: type[T]) -> bytes:
@@ -131,7 +133,7 @@ class ModelClient:
         # Some servers accept a schema and then ignore it.
         try:
             return msgspec.json.decode(choice.message.content or "", type=schema)
-        except msgspec.DecodeError:
+        except (msgspec.DecodeError, RecursionError):
             if choice.finish_reason == "length":
                 raise ModelError(self._where, "the reply was cut off", "raise model.max_output_tokens") from None
             raise ModelError(
@@ -142,6 +144,8 @@ class ModelClient:
         # A server's own error text may repeat the prompt, so only the status is passed on.
         if isinstance(error, openai.APIStatusError):
             return ModelError(self._where, f"HTTP {error.status_code}", _REMEDIES.get(error.status_code, ""))
+        if isinstance(error.__cause__, AnswerRefused):
+            return ModelError(self._where, str(error.__cause__))
         if isinstance(error, openai.APITimeoutError):
             waited = f"no reply within {self._settings.timeout_seconds:g} s"
             return ModelError(self._where, waited, "raise model.timeout_seconds")

@@ -9,12 +9,11 @@ from pathlib import Path, PurePath
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
+from connectors.compression import TOO_COMPRESSED, is_too_compressed
 from connectors.files import UnreadableFile
 
 MAX_MEMBERS = 100_000
 MAX_UNPACKED_BYTES = 64 * 2**30
-MAX_COMPRESSION = 200
-"""Real exports shrink some twenty to fifty times."""
 
 _ENCRYPTED = 0x1
 
@@ -57,8 +56,8 @@ def _objection(entries: list[ZipInfo], packed_bytes: int) -> str:
     unpacked_bytes = sum(entry.file_size for entry in entries)
     if len(entries) > MAX_MEMBERS or unpacked_bytes > MAX_UNPACKED_BYTES:
         return f"it holds over {MAX_MEMBERS:,} files, or over {MAX_UNPACKED_BYTES >> 30} GiB"
-    if unpacked_bytes > max(packed_bytes * MAX_COMPRESSION, 2**20):
-        return f"it unpacks to over {MAX_COMPRESSION} times its size"
+    if is_too_compressed(packed_bytes, unpacked_bytes, allowance=2**20):
+        return TOO_COMPRESSED
     if any(entry.flag_bits & _ENCRYPTED or entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for entry in entries):
         return "it is encrypted, or compressed in an unusual way"
     return ""

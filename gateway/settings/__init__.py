@@ -93,7 +93,7 @@ def load_settings(home: Home) -> Settings:
     file = home.settings_file
     try:
         return checked_settings(tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}, str(file))
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise ChartgateError(str(file), str(error)) from None
 
 

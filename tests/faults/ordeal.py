@@ -103,7 +103,7 @@ class Ordeal:
 
     def restart_database(self, seconds, _):
         with self.using_store:
-            self.store.database.engine.dispose()
+            self.store.database.close()
             self.site.restart_database(seconds)
 
     def stop_ehr(self, seconds, _):

@@ -17,6 +17,7 @@ MAX_MESSAGE_BYTES = 32 * 1024 * 1024
 # A few bytes can become a whole resource, so size alone does not bound the memory that a message takes.
 MAX_SEGMENTS = 100_000
 MAX_LINES_AND_REPEATS = 1_000_000
+MAX_FIELDS_AND_COMPONENTS = 3_000_000
 NULL = '""'
 """HL7's explicit null, which deletes a value. An empty field keeps it."""
 
@@ -90,6 +91,9 @@ def _segments(text: str) -> list[Segment]:
 def _bounded_lines(text: str) -> list[str]:
     if len(text) > MAX_LINES_AND_REPEATS and sum(map(text.count, "\r\n~")) > MAX_LINES_AND_REPEATS:
         raise MessageError("MSH", f"the message has over {MAX_LINES_AND_REPEATS:,} lines and repeats", rejected=True)
+    if len(text) > MAX_FIELDS_AND_COMPONENTS and sum(map(text.count, "|^&")) > MAX_FIELDS_AND_COMPONENTS:
+        cause = f"the message has over {MAX_FIELDS_AND_COMPONENTS:,} fields and components"
+        raise MessageError("MSH", cause, rejected=True)
     lines = segment_lines(text)
     if len(lines) > MAX_SEGMENTS:
         raise MessageError("MSH", f"the message has over {MAX_SEGMENTS:,} segments", rejected=True)
