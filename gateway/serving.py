@@ -11,7 +11,6 @@ from gateway.agents.last_resort import raise_overdue
 from gateway.agents.sandboxes import may_run_agents, site_sandbox
 from gateway.agents.schedules import start_due_runs
 from gateway.agents.worker import staffed_queues, working
-from gateway.background_server import serve_in_background
 from gateway.operations.technical_alerts import WATCH_SECONDS, keep_watch
 from gateway.review.paging.sending import page_what_is_due
 from gateway.review.paging.watching import switch_off
@@ -21,11 +20,12 @@ from gateway.store.store import Store
 from gateway.sync.listener import mllp_listener
 from gateway.sync.pull.following import Follower
 from gateway.sync.push.outbox import file_what_is_due
-from gateway.web.app import create_app
+from gateway.web.server import http_server
 
 
 @dataclass(frozen=True)
 class Gateway:
+    http_url: str
     http_port: int
     mllp_port: int
     confines_agents: bool
@@ -53,10 +53,10 @@ def serving(store: Store, http_port: int, mllp_port: int, with_workers: bool = T
         _start_chores(store, chores)
         mllp_port = stack.enter_context(mllp_listener(store, mllp_port))
         # Last, because its health check promises that messages are taken.
-        http_port = stack.enter_context(serve_in_background(create_app(store), port=http_port))
+        http_port = stack.enter_context(http_server(store, http_port))
         for source in store.settings.sources:
             chores.repeat("pull", Follower(store, source).step, seconds=1, drain=False)
-        yield Gateway(http_port, mllp_port, confines, runs_agents)
+        yield Gateway(store.settings.http.address(http_port), http_port, mllp_port, confines, runs_agents)
 
 
 def _inspect_sandbox(store: Store) -> tuple[bool, bool]:

@@ -1,6 +1,7 @@
 """Commands that run the gateway."""
 
 import signal
+import sys
 from contextlib import suppress
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
@@ -48,6 +49,8 @@ def serve(
                     "No agent will run, because this host cannot confine one: that takes Linux and libseccomp. "
                     "Critical results are still raised. To run agents anyway, set agents.allow_unconfined."
                 )
+            if sys.stderr.isatty():
+                notify("Sign in with `chartgate accounts link NAME --role clinician`, or see docs/console.md.")
             serve_until_stopped(gateway, store.settings.mllp.host)
 
 
@@ -117,9 +120,7 @@ def stop_on_termination() -> None:
 
 
 def serve_until_stopped(gateway: "Gateway", mllp_host: str) -> None:
-    _wait_until_stopped(
-        f"Serving HTTP on http://127.0.0.1:{gateway.http_port} and MLLP on {mllp_host}:{gateway.mllp_port}."
-    )
+    _wait_until_stopped(f"Serving HTTP on {gateway.http_url} and MLLP on {mllp_host}:{gateway.mllp_port}.")
 
 
 def _wait_until_stopped(announcement: str) -> None:

@@ -40,4 +40,3 @@ class MonitoringSettings(Section):
     silent_after_minutes: dict[str, NonNegativeFloat] = {}
     """By the name of a source, or a sender's APPLICATION@FACILITY. Zero expects nothing."""
     webhook: Webhook | None = None
-    metrics_token: Annotated[SecretStr, Field(min_length=16)] | None = None

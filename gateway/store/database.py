@@ -47,6 +47,9 @@ class Database:
             for level in ("SERIALIZABLE", "REPEATABLE READ", "READ COMMITTED")
         }
 
+    def close(self) -> None:
+        self.engine.dispose()
+
     def snapshot(self) -> Session:
         return Session(self._engines["REPEATABLE READ"], expire_on_commit=False)
 

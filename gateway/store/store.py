@@ -49,7 +49,7 @@ class Store:
         self.tables = Tables(self.settings.tables)
         self.runs_waiting = Event()
         self.is_writable = True
-        """As the last heartbeat found it."""
+        """False from a write that fails until the next heartbeat that does not."""
         url = self.settings.database_url
         self.database = Database(home.database_file, url.get_secret_value() if url else None)
         try:
@@ -57,7 +57,7 @@ class Store:
         except DBAPIError as error:
             raise unavailable(error) from None
         finally:
-            self.database.engine.dispose()
+            self.database.close()
 
     def __enter__(self) -> Self:
         return self
@@ -66,7 +66,7 @@ class Store:
         # What cannot be sealed now is signed already, and the next process seals it.
         with suppress(StoreUnavailable, OSError):
             self.seal()
-        self.database.engine.dispose()
+        self.database.close()
 
     def write(self, work: Callable[[Transaction], T]) -> T:
         """Commit all that `work` does, or none of it. It runs again if it loses a race, so it must do nothing else."""
@@ -74,6 +74,9 @@ class Store:
             return _UNTIL_RACE_IS_WON(lambda: self._commit(work))
         except Refused as refusal:
             self.record_refusal(refusal)
+            raise
+        except StoreUnavailable:
+            self.is_writable = False
             raise
         except DBAPIError as error:
             if lost_race(error):

@@ -1,13 +1,15 @@
 """What a load balancer and a monitor ask. Neither answer says anything of a patient."""
 
-from hmac import compare_digest
 from typing import Annotated
 
-from fastapi import APIRouter, Header, HTTPException, Response
+from fastapi import APIRouter, Depends, HTTPException, Response
 from fastapi.responses import PlainTextResponse
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from gateway.operations.metrics import exposition
+from gateway.settings import Settings, is_loopback
+from gateway.store.tokens import bearer_of
 from gateway.web.requests import OpenStore
 
 router = APIRouter(tags=["operations"])
@@ -21,10 +23,18 @@ def ready(store: OpenStore) -> dict[str, str]:
     return {"status": "ready"}
 
 
-@router.get("/metrics", response_class=PlainTextResponse, responses={401: {"description": "The token is wrong."}})
-def metrics(store: OpenStore, authorization: Annotated[str, Header()] = "") -> Response:
-    """In Prometheus's format. If `monitoring.metrics_token` is set, it is needed as a bearer token."""
-    token = store.settings.monitoring.metrics_token
-    if token and not compare_digest(authorization.encode(), f"Bearer {token.get_secret_value()}".encode()):
-        raise HTTPException(401, "this is not monitoring.metrics_token", headers={"WWW-Authenticate": "Bearer"})
+@router.get("/metrics", response_class=PlainTextResponse, responses={401: {"description": "A token is needed."}})
+def metrics(
+    store: OpenStore, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+) -> Response:
+    """In Prometheus's format. A gateway that other machines can reach asks for a monitor's token."""
+    if _is_published(store.settings):
+        caller = bearer and bearer_of(store, bearer.credentials)
+        if not (caller and caller.may("read", "sources")):
+            remedy = "make a token with `chartgate tokens create NAME --role monitor`"
+            raise HTTPException(401, remedy, headers={"WWW-Authenticate": "Bearer"})
     return Response(exposition(store), media_type=CONTENT_TYPE_LATEST)
+
+
+def _is_published(settings: Settings) -> bool:
+    return bool(not is_loopback(settings.http.host) or settings.http.public_url or settings.paging.public_url)

@@ -4,11 +4,14 @@ from base64 import b64decode
 from datetime import UTC, datetime
 
 import httpx
+import pytest
 
+from fhir_mapping.errors import ChartgateError
 from gateway.demo.messages import AUTHORITY, LAB, critical_potassium, record_number
 from gateway.demo.patients import seed
+from gateway.settings import checked_settings
 from tests.acceptance.test_story import send
-from tests.samples import eventually, oru
+from tests.samples import eventually
 
 
 def test_the_main_story_on_postgresql_and_rabbitmq(
@@ -39,9 +42,13 @@ def test_the_main_story_on_postgresql_and_rabbitmq(
     chartgate("audit", "verify")
 
 
-def test_a_gateway_with_its_own_workers_on_redis(chartgate, sandbox, redis_url, monkeypatch):
-    monkeypatch.setenv("CHARTGATE_BROKER_URL", redis_url)
-    with chartgate.serving() as server:
-        send(server, oru(datetime.now(UTC)))
-        eventually(lambda: chartgate.json("notes"))
-    assert (server.process.returncode, server.log) == (0, "")
+def test_workers_apart_on_postgresql_need_a_broker(chartgate, postgresql_url, monkeypatch):
+    monkeypatch.setenv("CHARTGATE_DATABASE_URL", postgresql_url)
+    assert "need a broker" in chartgate("worker", status=1).stderr
+
+
+@pytest.mark.parametrize("url", ["memory://", "redis://", "sqs://key:hunter2@queue"])
+def test_only_redis_and_rabbitmq_are_brokers(url):
+    with pytest.raises(ChartgateError, match="broker_url: not a redis") as refusal:
+        checked_settings({"broker_url": url}, "settings")
+    assert "hunter2" not in str(refusal.value)

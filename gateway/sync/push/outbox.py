@@ -19,6 +19,7 @@ from gateway.store.pages import AMENDS, OPEN_STATUS, append_page, chart_of, curr
 from gateway.store.store import Store
 from gateway.store.tables import AuthoredPage, Filing
 from gateway.store.transaction import Transaction
+from gateway.sync.pull.marks import Marks
 from gateway.sync.push.basis import why_stale
 from gateway.sync.push.destinations import Destination, destination_of
 from skills.contract import Writing
@@ -29,6 +30,8 @@ DUE_STATES = ("waiting", "sending", "unknown", "closing")
 # Longer than an attempt can take, so a filing still `sending` after this has lost its sender.
 SENDING_LIMIT = timedelta(minutes=15)
 LONGEST_WAIT = timedelta(minutes=15)
+RESTORED = "restored"
+"""Marks the last restore with an event's id. A page older than that may have been filed in the time that was lost."""
 
 
 @dataclass(frozen=True)
@@ -64,9 +67,16 @@ def _attempt(store: Store, filing: Filing, item: Approved, chart: str) -> Outcom
                 destination = stack.enter_context(destination_of(store, filing, chart))
             except ChartgateError as error:
                 raise NotSent(*error.args) from None
+            if filing.state == "sending" and _predates_restore(store, filing) and (found := destination.find(item)):
+                return Outcome("filed", "", *found)
             return _step(destination, filing, item)
     except (NotSent, Declined, OutcomeUnknown) as error:
         return Outcome(_state_after(error, filing.state), str(error))
+
+
+def _predates_restore(store: Store, filing: Filing) -> bool:
+    with store.database.snapshot() as session:
+        return session.get_one(AuthoredPage, (filing.page, 1)).event < Marks(store, "").get(RESTORED)
 
 
 def _step(destination: Destination, filing: Filing, item: Approved) -> Outcome:
