@@ -19,7 +19,7 @@ from tests.samples import eventually, oru, rows, values
 from tests.services.availability import missing
 
 SCRIPT = """
-mount -t tmpfs -o size=8m,mode=700 small "$CHARTGATE_HOME" || exit
+mount -t tmpfs -o size=32m,mode=700 small "$CHARTGATE_HOME" || exit
 "$0" serve --no-workers --http-port 0 --mllp-port 0 2> "$CHARTGATE_HOME/log" &
 read _; kill -9 $!; wait; echo killed; read _
 """
@@ -42,7 +42,7 @@ def test_a_full_disk_gives_negative_acks_and_then_recovery(home, tmp_path):
     with gateway_on_a_small_disk(home) as (shell, disk, http_port, port), closing(MllpClient("127.0.0.1", port)) as lab:
         assert {lab.send(messages[id]).code for id in first} == {"AA"}
         with suppress(OSError):
-            (disk / "ballast").write_bytes(bytes(2**23))
+            (disk / "ballast").write_bytes(bytes(2**25))
         answers = {id: lab.send(messages[id]).code for id in during}
         assert set(answers.values()) <= {"AA", "AR"}
         assert answers[unrepeated] == "AR"
