@@ -22,7 +22,7 @@ GATEWAY_JOB = "gateway"
 BEAT_SECONDS = 5
 GONE_AFTER = timedelta(seconds=3 * BEAT_SECONDS)
 
-_SHARED_BY_ALL = {"time_zone", "tables", "model", "agents", "broker_url"}
+_SHARED_BY_ALL = {"time_zone", "tables", "model", "agents"}
 _SHARED_BY_GATEWAYS = {"paging", "sources", "senders", "destinations", "monitoring"}
 
 

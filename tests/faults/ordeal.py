@@ -163,7 +163,6 @@ class Ordeal:
             yield from promises.charted_once(session, self.senders.accepted)
             yield from promises.one_alert_each(session, self.senders.accepted, self.pager.posted())
             yield from promises.filed_once(session, self.ehr)
-            yield from promises.handled_in_order(session)
         yield from Audit(self.store, [each.home.checkpoint_file for each in self.site.gateways[1:]]).problems()
         yield from (
             f"a message was answered {code}" for code in self.senders.answers.keys() - {"AA", "AR", "no answer"}

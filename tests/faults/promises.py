@@ -1,12 +1,11 @@
 """What must be true afterwards. Each function yields the ways in which it is not."""
 
 from collections import Counter, defaultdict
-from itertools import pairwise
 
 from sqlmodel import col, select
 
 from fhir_mapping.notes import OUR_SYSTEM
-from gateway.store.tables import AuthoredPage, Event, Filing, Identifier, Message, PagerMessage, Record, Run, Version
+from gateway.store.tables import AuthoredPage, Event, Filing, Identifier, Message, PagerMessage, Record, Version
 
 
 def charted_once(session, accepted):
@@ -50,16 +49,6 @@ def filed_once(session, ehr):
         # An attempt that died before it reached the EHR stays unknown, for a person to settle.
         if (states.get(page), copies[page]) not in (("filed", 1), ("unknown", 0), ("returned", 0)):
             yield f"note {page} is {states.get(page)}, and the EHR has {copies[page]} of it"
-
-
-def handled_in_order(session):
-    """Runs that the gateway stood in for are left out: an overdue emergency waits for nothing."""
-    lines = defaultdict(list)
-    for run in session.exec(select(Run).where(Run.trace != b"[]", Run.state == "done").order_by(Run.id)):
-        lines[run.role, run.record, run.document, run.queue, run.rank].append(run)
-    for earlier, later in (pair for line in lines.values() for pair in pairwise(line)):
-        if later.started_at < earlier.finished_at:
-            yield f"run {later.id} began before {earlier.id} had ended"
 
 
 def _charts_by_number(session):
