@@ -28,11 +28,12 @@ _VERIFIED_TLS = {
 
 def celery_app(store: Store, queue: Queue = "general") -> Celery:
     app = Celery("chartgate", set_as_current=False, fixups=[])
-    url = store.settings.broker_url.get_secret_value() if store.settings.broker_url else "filesystem://"
+    url = store.settings.broker_url.get_secret_value() if store.settings.broker_url else "localhost"
     app.conf.update(
         # Unlike `broker_url`, these two cannot be overridden by a CELERY_BROKER_URL meant for another program.
         broker_read_url=url,
         broker_write_url=url,
+        broker_transport=None if store.settings.broker_url else "gateway.agents.folder_broker:Transport",
         broker_transport_options=_NETWORK_OPTIONS if store.settings.broker_url else _folder_options(store, queue),
         broker_use_ssl=_VERIFIED_TLS.get(url.partition(":")[0]),
         broker_connection_max_retries=None,
@@ -69,9 +70,4 @@ def check_reach(store: Store) -> None:
 def _folder_options(store: Store, queue: Queue) -> dict[str, Any]:
     """With no broker named, a folder is one, so that one machine needs no server."""
     folder = str(store.home.folder("broker"))
-    return {
-        "data_folder_in": folder,
-        "data_folder_out": folder,
-        "control_folder": str(store.home.folder("broker-routes")),
-        "polling_interval": POLL_SECONDS[queue],
-    }
+    return {"data_folder_in": folder, "data_folder_out": folder, "polling_interval": POLL_SECONDS[queue]}

@@ -85,10 +85,10 @@ def _work(home: Home, queue: Queue) -> None:
     ):
         chores.repeat("heartbeat", heartbeat.beat, BEAT_SECONDS)
         Thread(target=_stop_with_parent, daemon=True).start()
-        _consume(store, sandbox, celery_app(store, queue), queue)
+        consume(store, sandbox, celery_app(store, queue), queue)
 
 
-def _consume(store: Store, sandbox: Sandbox, app: Celery, queue: Queue) -> None:
+def consume(store: Store, sandbox: Sandbox, app: Celery, queue: Queue) -> None:
     def run(run_id: str) -> None:
         try:
             carry_out(store, sandbox, run_id)

@@ -1,15 +1,18 @@
 """The main story, with the gateway and the workers apart."""
 
 from base64 import b64decode
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import httpx
 import pytest
 
 from fhir_mapping.errors import ChartgateError
+from gateway.agents.delivery import TASK, celery_app
 from gateway.demo.messages import AUTHORITY, LAB, critical_potassium, record_number
 from gateway.demo.patients import seed
 from gateway.settings import checked_settings
+from gateway.store.store import Store
 from tests.acceptance.test_story import send
 from tests.samples import eventually
 
@@ -52,3 +55,19 @@ def test_only_redis_and_rabbitmq_are_brokers(url):
     with pytest.raises(ChartgateError, match="broker_url: not a redis") as refusal:
         checked_settings({"broker_url": url}, "settings")
     assert "hunter2" not in str(refusal.value)
+
+
+def test_the_folder_never_hands_over_half_a_delivery(home):
+    def send_all():
+        for number in range(300):
+            app.send_task(TASK, args=[number], queue="runs")
+
+    with Store(home) as store, celery_app(store) as app, app.connection_for_read() as reading:
+        (home.folder("broker") / "0.runs.msg").write_text('{"damaged by a power c')
+        channel, taken = reading.default_channel, []
+        with ThreadPoolExecutor() as pool:
+            sending = pool.submit(send_all)
+            while len(taken) < 300 and not (sending.done() and not any(home.folder("broker").iterdir())):
+                if message := channel.basic_get("runs", no_ack=True):
+                    taken.append(message.decode()[0][0])
+    assert taken == list(range(300))
