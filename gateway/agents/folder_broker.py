@@ -15,7 +15,7 @@ class _Channel(filesystem.Channel):
     # Fan-out keeps a table in a file, which a full disk would spoil for good.
     supports_fanout = False
 
-    def _put(self, queue: str, message: Any, **_: Any) -> None:
+    def _put(self, queue: str, message: Any, **_: Any) -> None:  # type: ignore[override]
         draft = Path(self.data_folder_out, uuid4().hex)
         try:
             draft.write_text(dumps(message))
