@@ -83,6 +83,24 @@ def task(
         raise ChartgateError("nothing was written", outcome.problem)
 
 
+@commands.command()
+def timeline(
+    patient: Patient, limit: Annotated[int, typer.Option(min=1, max=10_000)] = 50, as_json: AsJson = False
+) -> None:
+    """Show what agents and clinicians have done on a chart, and why, ending with the latest."""
+    from gateway.review.timeline import timeline as deeds_on
+    from gateway.store.directory import find_chart
+    from gateway.store.slices import Window
+
+    with open_store() as store:
+        deeds = deeds_on(store, operator(), find_chart(store, patient), Window(limit=limit)).items[::-1]
+    if as_json:
+        print_json(deeds)
+        return
+    rows = ((d.at[:23], d.actor, f"{d.verb} {d.document}: {d.title}", d.cause.text if d.cause else "") for d in deeds)
+    print_table(("AT (UTC)", "WHO", "DID", "BECAUSE"), rows, "Nothing has been done on this chart.")
+
+
 @runs.callback()
 def list_all(
     context: typer.Context,

@@ -21,10 +21,13 @@ from gateway.access.policy import GATEWAY, Principal
 from gateway.agents.schedules import enrol, start_due_runs
 from gateway.agents.turn import Turn
 from gateway.review.approving import Approval, approve
+from gateway.review.timeline import timeline
 from gateway.store.directory import find_record
 from gateway.store.pages import writing_of
+from gateway.store.slices import Window
 from gateway.store.store import Store
 from gateway.store.tables import AuthoredPage, Record, Run
+from gateway.store.tables.agents import Enrolment
 from gateway.store.transaction import Transaction
 from gateway.sync.charting import Charting
 from gateway.sync.wearables.readings import ReadingIntake
@@ -70,12 +73,14 @@ class Stage:
         self._settle()
 
     def wait(self, **duration: float) -> None:
-        """Schedules run as they fall due, to the hour."""
+        """Schedules run as they fall due."""
         end = self.clock.now + timedelta(**duration)
-        while self.clock.now < end:
-            self._settle()
-            self.clock.now = min(self.clock.now + timedelta(hours=1), end)
         self._settle()
+        while self.clock.now < end:
+            with self.store.database.snapshot() as session:
+                due = session.exec(select(Enrolment.due_at)).all()
+            self.clock.now = min([end, *(datetime.fromisoformat(at) if at else self.clock.now for at in due)])
+            self._settle()
 
     def enrol(self) -> None:
         enrol(self.store, CLINICIAN, self.chart)
@@ -119,6 +124,14 @@ class Stage:
         for page in [page for page in self.pages(document) if page.key.startswith(key)][-1:]:
             writing = writing_of(page)
             self._tell("\n" + indent("\n".join(plain_lines(writing.title, writing.lines)), "    | ", lambda _: True))
+
+    def show_timeline(self) -> None:
+        """From the signed events."""
+        deeds = timeline(self.store, CLINICIAN, self.chart, Window()).items
+        self._tell("\nThe timeline:" if deeds else "\nNothing was raised.")
+        for deed in reversed(deeds):
+            because = f", because {deed.cause.text}" if deed.cause else ""
+            self._tell(f"    {deed.actor} {deed.verb} in {deed.document}{because}")
 
     def approve(self, key: str) -> None:
         for page in (page for page in self.pages("proposals") if page.status == "draft" and page.key.startswith(key)):

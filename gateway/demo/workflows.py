@@ -50,6 +50,7 @@ def emergency(stage: Stage, is_stable: bool) -> None:
     with stage.scene(f"At home, the oximeter reads {', '.join(map(str, readings))}%, a minute apart."):
         stage.wear("oximeter", {"oxygen_saturation": readings, "heart_rate": [74 if is_stable else 118]})
     stage.show("responses")
+    stage.show_timeline()
 
 
 def adherence(stage: Stage, is_stable: bool) -> None:

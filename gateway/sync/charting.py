@@ -83,7 +83,7 @@ class Charting:
                 record=record_id,
                 chart=chart,
                 page=f"{rows[0]['type']}/{rows[0]['id']}" if len(rows) == 1 else "",
-                priority=screen(self.transaction, chart, rows, self.is_live) if is_screened else priority,
+                priority=screen(self.transaction, chart, rows, self.is_live, priority) if is_screened else priority,
                 cause=cause,
             )
         self._unwritten.clear()

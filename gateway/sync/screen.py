@@ -10,14 +10,17 @@ from sqlmodel import col
 from connectors.contracts import Citation, Demographics, LabArrival, LabResult, Measurement
 from connectors.lab import lab_result, was_done
 from fhir_mapping.exact_json import decode
-from fhir_mapping.placement import RETRACTED, SERIES_DOCUMENTS
+from fhir_mapping.placement import RETRACTED, SERIES_DOCUMENTS, WEARABLES
 from fhir_mapping.times import stamp
+from fhir_mapping.wearables.samples import milliseconds_of
+from fhir_mapping.wearables.stretches import Stretch
 from gateway.store.pages import open_pages, past_pages, writing_of
 from gateway.store.tables import Record, Version, table_of
 from gateway.store.transaction import Transaction, Values
 from skills.alerts.critical_results import CRITICAL_FLAGS, critical_results
 from skills.alerts.early_warning import PARAMETERS, early_warning, fresh_vitals, score_of
 from skills.alerts.policy import ALERTING, CLOCK_ERROR
+from skills.alerts.wearables import WEARABLE_ALERTS
 from skills.arithmetic.limits import ANALYTES, CRITICAL_LIMITS
 from skills.circumstances import CIRCUMSTANCES
 from skills.contract import Priority, most_urgent
@@ -29,7 +32,7 @@ from skills.team.triage import LONGEST_VISIT
 ADULT = Demographics(age_years=None, is_deceased=False)
 # More than one, since the newest may be an artefact or about to be replaced.
 NEWEST_OF_EACH_VITAL = 5
-SCREENED = (*SERIES_DOCUMENTS, "encounters", "medications")
+SCREENED = (*SERIES_DOCUMENTS, "encounters", "medications", WEARABLES)
 
 _IN_CHART = col(Version.record).in_(select(col(Record.id)).where(col(Record.chart) == bindparam("chart")))
 _PROBLEMS = select(col(Version.label)).where(_IN_CHART).filter_by(current=True, document="problems", section="current")
@@ -41,15 +44,32 @@ _EMERGENCY_VISIT = (
 )
 
 
-def screen(transaction: Transaction, chart: str, versions: list[Values], is_live: bool) -> Priority | None:
-    """None for what should wake nobody. The versions are all of one document."""
+def screen(
+    transaction: Transaction, chart: str, versions: list[Values], is_live: bool, least: Priority | None
+) -> Priority | None:
+    """None for what should wake nobody. The versions are all of one document, and `least` is what their sender asks."""
     current = [row for row in versions if row["current"]]
     match versions[0]["document"]:
         case "encounters":
             return "urgent" if _concerns_triage(transaction, chart, current) else None
         case "medications":
             return "routine" if _changes_treatment(transaction, current, is_live) else None
+        case "wearables":
+            return "emergency" if least and any(_is_alarming(transaction, row) for row in current) else least
     return _screen_results(transaction, chart, current, is_live)
+
+
+def _is_alarming(transaction: Transaction, stretch: Values) -> bool:
+    """Whether one fresh reading is beyond a limit for emergencies. The agent judges whether it has lasted."""
+    tables = transaction.tables
+    limits = [
+        e
+        for e in tables[WEARABLE_ALERTS].limits.values()
+        if (e.metric, e.priority) == (stretch["section"], "emergency")
+    ]
+    since = milliseconds_of(tables[ALERTING].vitals_fresh_since(transaction.moment))
+    samples = Stretch.read(decode(stretch["content"])).samples() if limits else {}
+    return any(limit.is_breached_by(each.value) for each in samples if each.start >= since for limit in limits)
 
 
 def _concerns_triage(transaction: Transaction, chart: str, visits: list[Values]) -> bool:

@@ -67,14 +67,19 @@ class TriageTable(Struct, frozen=True, forbid_unknown_fields=True):
     def _complained_of(self, arrival: Arrival) -> Iterator[Reason]:
         """Each complaint is judged alone, so that a mild one cannot speak for one that is not understood."""
         for told in arrival.complaints or [""]:
-            affirmed = re.sub(self.denial, "", told, flags=re.I)
             matching = [
                 Reason(each.level, f"Complaint: {name}", each.suits)
                 for name, each in self.complaints.items()
-                if re.search(each.named, affirmed, re.I) and re.search(each.history, arrival.history, re.I)
+                if self._affirms(told, each) and re.search(each.history, arrival.history, re.I)
             ]
             doubt = "A complaint is not on the list" if told else "No complaint is recorded"
             yield from matching or [Reason(self.unknown_level, doubt, is_provisional=True)]
+
+    def _affirms(self, told: str, complaint: Complaint) -> bool:
+        mentions = re.finditer(complaint.named, told, re.I)
+        return any(
+            not re.search(self.denial, told[max(each.start() - 80, 0) : each.start()], re.I) for each in mentions
+        )
 
     def _measured(self, arrival: Arrival) -> Iterator[Reason]:
         for analyte, measured in arrival.vitals.items():
