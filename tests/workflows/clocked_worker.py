@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gateway.agents.delivery import celery_app
 from gateway.agents.sandboxes import confining_sandbox
-from gateway.agents.worker import _consume as consume
+from gateway.agents.worker import consume
 from gateway.home import Home
 from gateway.store.store import Store
 
