@@ -39,7 +39,7 @@ def fault(error: BaseException) -> str:
 
 
 def take_over_library_logs() -> None:
-    """Libraries quote what they were given, so of their logs, warnings and tracebacks only the place is kept."""
+    """Libraries quote what they were given, so most of their logs, warnings and tracebacks are cut down to a place."""
     logging.basicConfig(handlers=[_PlaceOnly()], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     threading.excepthook = lambda ending: log.error("thread failed", fault=fault(ending.exc_value or Exception()))
@@ -49,7 +49,7 @@ class _PlaceOnly(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         facts = {"library": record.name, "place": f"{record.funcName}, line {record.lineno}"}
         if record.name.partition(".")[0] in _SEEING_ONLY_IDS:
-            facts["said"] = " ".join(str(record.msg).split())
+            facts["said"] = " ".join(record.getMessage().split())[:300]
         if error := record.exc_info and record.exc_info[1]:
             facts["fault"] = fault(error)
         (log.error if record.levelno >= logging.ERROR else log.warning)("a library complained", **facts)

@@ -2,6 +2,7 @@
 
 import ssl
 from typing import Any
+from urllib.parse import SplitResult, urlsplit
 
 from celery import Celery
 
@@ -19,11 +20,6 @@ _NETWORK_OPTIONS = {
     **dict.fromkeys(("socket_timeout", "socket_connect_timeout", "write_timeout"), BROKER_TIMEOUT_SECONDS),
     "socket_keepalive": True,
 }
-# Left to itself, Celery accepts any certificate.
-_VERIFIED_TLS = {
-    "rediss": {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True},
-    "amqps": {"cert_reqs": ssl.CERT_REQUIRED, "server_hostname": None},
-}
 
 
 def celery_app(store: Store, queue: Queue = "general") -> Celery:
@@ -35,7 +31,7 @@ def celery_app(store: Store, queue: Queue = "general") -> Celery:
         broker_write_url=url,
         broker_transport=None if store.settings.broker_url else "gateway.agents.folder_broker:Transport",
         broker_transport_options=_NETWORK_OPTIONS if store.settings.broker_url else _folder_options(store, queue),
-        broker_use_ssl=_VERIFIED_TLS.get(url.partition(":")[0]),
+        broker_use_ssl=_verified_tls(urlsplit(url)),
         broker_connection_max_retries=None,
         broker_channel_error_retry=True,
         # A worker cannot answer heartbeats while it is at a run.
@@ -65,6 +61,14 @@ def check_reach(store: Store) -> None:
     """For a gateway or a worker that runs apart from the other."""
     if store.database.is_shared and not store.settings.broker_url:
         raise ChartgateError("broker_url", "on PostgreSQL, separate workers need a broker", "name Redis or RabbitMQ")
+
+
+def _verified_tls(address: SplitResult) -> object:
+    """Left to itself, Celery accepts any certificate."""
+    return {
+        "rediss": {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True},
+        "amqps": {"cert_reqs": ssl.CERT_REQUIRED, "server_hostname": address.hostname},
+    }.get(address.scheme)
 
 
 def _folder_options(store: Store, queue: Queue) -> dict[str, Any]:

@@ -21,6 +21,7 @@ def status(as_json: AsJson = False) -> None:
     from gateway.store.processes import live_processes
 
     with open_store() as store, store.read(operator(), "sources") as session:
+        store.seal()  # Or this very read would show as a backlog.
         processes = [
             p.model_dump(include={"job", "host", "pid", "started_at"}) for p in live_processes(session, store.clock())
         ]

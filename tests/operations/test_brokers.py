@@ -1,12 +1,17 @@
 """The main story, with the gateway and the workers apart."""
 
+import os
+import socket
+import subprocess
 from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import httpx
 import pytest
 
+from connectors.tls import server_context
 from fhir_mapping.errors import ChartgateError
 from gateway.agents.delivery import TASK, celery_app
 from gateway.demo.messages import AUTHORITY, LAB, critical_potassium, record_number
@@ -71,3 +76,27 @@ def test_the_folder_never_hands_over_half_a_delivery(home):
                 if message := channel.basic_get("runs", no_ack=True):
                     taken.append(message.decode()[0][0])
     assert taken == list(range(300))
+
+
+@pytest.mark.parametrize("scheme", ["rediss", "amqps"])
+@pytest.mark.parametrize(("host", "is_trusted"), [("localhost", True), ("localhost", False), ("127.0.0.1", True)])
+def test_a_broker_is_spoken_to_only_if_its_certificate_fits(scheme, host, is_trusted, home, tmp_path, monkeypatch):
+    pem = tmp_path / "broker.pem"
+    options = (
+        "-x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=b -addext subjectAltName=DNS:localhost"
+    )
+    subprocess.run(["openssl", "req", *options.split(), "-out", pem, "-keyout", pem], check=True, capture_output=True)
+    monkeypatch.setenv("SSL_CERT_FILE", str(pem) if is_trusted else os.devnull)
+
+    def first_words():
+        with listener, suppress(OSError), server_context(pem, pem, None).wrap_socket(listener.accept()[0], True) as tls:
+            return tls.recv(4)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
+        listener.settimeout(10)
+        monkeypatch.setenv("CHARTGATE_BROKER_URL", f"{scheme}://user:password@{host}:{listener.getsockname()[1]}")
+        heard = pool.submit(first_words)
+        with Store(home) as store, celery_app(store) as app, app.connection_for_write() as connection:
+            with suppress(*connection.connection_errors):
+                connection.connect()
+        assert bool(heard.result()) == (is_trusted and host == "localhost")
