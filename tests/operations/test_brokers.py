@@ -96,7 +96,8 @@ def test_a_broker_is_spoken_to_only_if_its_certificate_fits(scheme, host, is_tru
         listener.settimeout(10)
         monkeypatch.setenv("CHARTGATE_BROKER_URL", f"{scheme}://user:password@{host}:{listener.getsockname()[1]}")
         heard = pool.submit(first_words)
-        with Store(home) as store, celery_app(store) as app, app.connection_for_write() as connection:
-            with suppress(*connection.connection_errors):
-                connection.connect()
+        with Store(home) as store:
+            connection = celery_app(store).connection_for_write()
+        with connection, suppress(*connection.connection_errors):
+            connection.connect()
         assert bool(heard.result()) == (is_trusted and host == "localhost")
