@@ -7,6 +7,7 @@ from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -16,7 +17,7 @@ from fhir_mapping.errors import ChartgateError
 from gateway.agents.delivery import TASK, celery_app
 from gateway.demo.messages import AUTHORITY, LAB, critical_potassium, record_number
 from gateway.demo.patients import seed
-from gateway.settings import checked_settings
+from gateway.settings import checked_settings, load_settings
 from gateway.store.store import Store
 from tests.acceptance.test_story import send
 from tests.samples import eventually
@@ -96,8 +97,7 @@ def test_a_broker_is_spoken_to_only_if_its_certificate_fits(scheme, host, is_tru
         listener.settimeout(10)
         monkeypatch.setenv("CHARTGATE_BROKER_URL", f"{scheme}://user:password@{host}:{listener.getsockname()[1]}")
         heard = pool.submit(first_words)
-        with Store(home) as store:
-            connection = celery_app(store).connection_for_write()
+        connection = celery_app(SimpleNamespace(settings=load_settings(home))).connection_for_write()
         with connection, suppress(*connection.connection_errors):
             connection.connect()
         assert bool(heard.result()) == (is_trusted and host == "localhost")

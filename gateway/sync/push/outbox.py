@@ -67,7 +67,8 @@ def _attempt(store: Store, filing: Filing, item: Approved, chart: str) -> Outcom
                 destination = stack.enter_context(destination_of(store, filing, chart))
             except ChartgateError as error:
                 raise NotSent(*error.args) from None
-            if filing.state == "sending" and _predates_restore(store, filing) and (found := destination.find(item)):
+            may_be_filed = filing.state == "sending" and _predates_restore(store, filing)
+            if may_be_filed and (found := destination.find(item)):
                 return Outcome("filed", "", *found)
             return _step(destination, filing, item)
     except (NotSent, Declined, OutcomeUnknown) as error:
