@@ -4,6 +4,7 @@ BUNDLE is one very large Synthea chart. A home that has been filled before is us
 """
 
 import argparse
+import gc
 import gzip
 import json
 import statistics
@@ -136,6 +137,7 @@ def main() -> None:
     parser.add_argument("bundle", type=Path)
     parser.add_argument("--home", type=Path)
     arguments = parser.parse_args()
+    gc.set_threshold(200_000)  # As the `chartgate` command does.
     with TemporaryDirectory() as scratch:
         measure(Home(arguments.home or Path(scratch)), arguments.bundle)
 

@@ -28,7 +28,7 @@ from skills.arithmetic.limits import ANALYTES, CRITICAL_LIMITS
 from skills.arithmetic.news2 import NEWS2, Bands
 from skills.tables import Tables
 
-MOST_RESULTS = 150
+MOST_RESULTS = 100
 RESULTS_AT_A_GLANCE = 20
 MOST_MEASURES = 2
 

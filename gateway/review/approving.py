@@ -26,6 +26,8 @@ from skills.contract import Writing
 
 VISITS_OFFERED = 10
 
+_ENDINGS = {"proposals": "cancelled", "appointments": "cancelled", "exemptions": "ended"}
+
 
 @dataclass(frozen=True)
 class Approval:
@@ -108,7 +110,7 @@ def reject(store: Store, clinician: Principal, document: str, id: str, version: 
 
 def close(store: Store, clinician: Principal, document: str, id: str, version: int | None = None) -> None:
     """Resolve what is open, or cancel an appointment or an approved proposal. Its flag or task in the EHR ends too."""
-    before, after = closable_status(document), "cancelled" if document in ("proposals", "appointments") else "resolved"
+    before, after = "approved" if document == "proposals" else OPEN_STATUS[document], _ENDINGS.get(document, "resolved")
 
     def work(transaction: Transaction) -> None:
         page = as_read(transaction.session, document, id, before, version)
@@ -117,10 +119,6 @@ def close(store: Store, clinician: Principal, document: str, id: str, version: i
             withdraw(transaction, clinician, filing)
 
     store.write(work)
-
-
-def closable_status(document: str) -> str:
-    return "approved" if document == "proposals" else OPEN_STATUS[document]
 
 
 def amend(store: Store, clinician: Principal, id: str, text: str) -> str:

@@ -13,6 +13,7 @@ from gateway.memory.listings import lines_of
 from gateway.memory.resources import versions_of
 from gateway.review.approving import Target, filing_targets
 from gateway.review.authored import reading_page
+from gateway.review.timeline import is_by_agent
 from gateway.review.worklists import REVIEWED, Headline, Work, as_work, open_on
 from gateway.store.charts import ChartReader
 from gateway.store.store import Store
@@ -58,7 +59,7 @@ def dossier(store: Store, principal: Principal, document: str, id: str) -> Dossi
         (work,) = as_work(session, principal, [page])
         events = select(AuthoredPage.number, Event).where(AuthoredPage.id == page.id, AuthoredPage.event == Event.id)
         versions = session.exec(events.order_by(col(AuthoredPage.number))).all()
-        history = [PageVersion(n, e.at, e.actor, e.action, e.actor in store.roles) for n, e in versions]
+        history = [PageVersion(n, e.at, e.actor, e.action, is_by_agent(store, e)) for n, e in versions]
         numbers = numbered_citations(work.authored.writing.lines)
         if not work.authored.chart:
             return Dossier(work, [Evidence(n, c, "uncharted", None, None) for c, n in numbers.items()], history)
@@ -66,9 +67,7 @@ def dossier(store: Store, principal: Principal, document: str, id: str) -> Dossi
         held = {citation: versions_of(chart, citation) for citation in numbers}
         evidence = [_evidence(chart, number, citation, held[citation]) for citation, number in numbers.items()]
         # A person's edit does not bring the evidence up to date. An agent's new draft does.
-        drafted = max(
-            (e.id for _, e in versions if e.actor in store.roles and e.action == "append"), default=page.event
-        )
+        drafted = max((e.id for _, e in versions if is_by_agent(store, e) and e.action == "append"), default=page.event)
         newer = _newer_results(chart, [v for each in held.values() for v in each], drafted)
         targets = filing_targets(store, chart, document) if document in (*REVIEWED, "alerts") else []
         others = [each for each in open_on(chart, *REVIEWED) if each.id != page.id]

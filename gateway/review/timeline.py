@@ -8,7 +8,7 @@ from sqlmodel import col, select
 
 from fhir_mapping.pages.model import Line
 from fhir_mapping.wording import counted, one_line
-from gateway.access.policy import Principal
+from gateway.access.policy import GATEWAY, Principal
 from gateway.memory.documents import AUTHORED_DOCUMENTS, RECORD_DOCUMENTS
 from gateway.memory.listings import lines_of
 from gateway.review.paging.acknowledging import ACKNOWLEDGE
@@ -71,6 +71,10 @@ def timeline(store: Store, principal: Principal, chart_id: str, window: Window) 
         return Slice(_deeds(store, chart, events.items), events.next)
 
 
+def is_by_agent(store: Store, event: Event) -> bool:
+    return event.role in store.roles and store.roles[event.role].is_agent
+
+
 def _deeds(store: Store, chart: ChartReader, events: list[Event]) -> list[Deed]:
     session, causes = chart.session, {event.cause for event in events}
     involved = col(AuthoredPage.event).in_({event.id for event in events} | causes)
@@ -81,10 +85,12 @@ def _deeds(store: Store, chart: ChartReader, events: list[Event]) -> list[Deed]:
     explained, deeds = cache(partial(_cause, chart, pages)), []
     for event in events:
         page = pages.get(event.id) or pages[event.cause]
-        is_prompted = event.action == "append" and event.cause and event.actor in store.roles
+        is_prompted = (
+            event.action == "append" and event.cause and (is_by_agent(store, event) or event.role == GATEWAY.role)
+        )
         deeds.append(
             Deed(
-                *(event.id, event.at, event.actor, event.actor in store.roles, event.action, _verb(event, page)),
+                *(event.id, event.at, event.actor, is_by_agent(store, event), event.action, _verb(event, page)),
                 *(page.document, page.id, writing_of(page).title, page.priority),
                 cause=explained(event.cause) if is_prompted else None,
                 run=runs.get((event.role, event.cause)),

@@ -13,7 +13,7 @@ from gateway.store.tables import Event
 from gateway.web.app import FOR_PEOPLE
 from tests.samples import oru, receive, rows
 
-AWKWARD = ("a\0'%/\u202e\r\n𝔵", "9" * 30)
+AWKWARD = ("a\0'%/\u202e\r\n\U0001f9ea", "9" * 30)
 CHECKS = "not_a_server_error,response_schema_conformance,content_type_conformance,status_code_conformance"
 
 

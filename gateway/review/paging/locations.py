@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from operator import itemgetter
 
 import msgspec
 from msgspec import Struct
+from sqlmodel import col, select
 
 from gateway.store.charts import ChartReader
 from gateway.store.tables import Version
@@ -39,11 +41,20 @@ class _Location(Struct, rename="camel"):
     part_of: _Reference = _Reference()
 
 
+class _Visit(Struct):
+    source: str
+    event: str
+    encounter: _Encounter
+
+
+_decode_encounter = msgspec.json.Decoder(_Encounter).decode
+
+
 def places_of(chart: ChartReader) -> list[str]:
     """The names of the patient's place, and of the wards and buildings that it is part of."""
     if not (visit := _open_visit(chart)):
         return []
-    stays = (stay for stay in _encounter(visit).location if stay.status == "active" and not stay.period.end)
+    stays = (stay for stay in visit.encounter.location if stay.status == "active" and not stay.period.end)
     return list(dict.fromkeys(name for stay in stays for name in _names(chart, visit.source, stay.location) if name))
 
 
@@ -56,21 +67,26 @@ def _delimited(place: str) -> str:
     return "".join(f",{part.strip().casefold()}," for part in place.split(","))
 
 
-def _open_visit(chart: ChartReader) -> Version | None:
+def _open_visit(chart: ChartReader) -> _Visit | None:
     """The latest to begin. A laboratory's feed gives its visits no status, so failing that, the last one heard of."""
-    visits = [visit for visit in chart.versions(document="encounters") if _encounter(visit).location]
-    if ongoing := next((visit for visit in visits if _encounter(visit).status in _OPEN), None):
-        return ongoing
-    last = max(visits, key=lambda visit: visit.event, default=None)
-    return last if last and _encounter(last).status == "unknown" and not _encounter(last).period.end else None
+    last = None
+    for visit in _placed_visits(chart):
+        if visit.encounter.status in _OPEN:
+            return visit
+        last = visit if last is None or visit.event > last.event else last
+    return last if last and last.encounter.status == "unknown" and not last.encounter.period.end else None
 
 
-def _encounter(version: Version) -> _Encounter:
-    """Resources are stored as sent. A malformed one says nothing, and must not keep a page from going out."""
-    try:
-        return msgspec.json.decode(version.content, type=_Encounter)
-    except msgspec.ValidationError:
-        return _Encounter()
+def _placed_visits(chart: ChartReader) -> Iterator[_Visit]:
+    """Newest first. As plain rows, since this is read for every page of a chart that may have thousands."""
+    records = [record.id for record in chart.records] if chart.principal.may("read", "encounters") else []
+    query = select(Version.source, Version.event, Version.content, Version.at).where(col(Version.record).in_(records))
+    rows = chart.session.connection().execute(query.filter_by(current=True, document="encounters")).all()
+    for source, event, content, _ in sorted(rows, key=itemgetter(3), reverse=True):
+        # Resources are stored as sent. A malformed one says nothing, and must not keep a page from going out.
+        with suppress(msgspec.ValidationError):
+            if (encounter := _decode_encounter(content)).location:
+                yield _Visit(source, event, encounter)
 
 
 def _names(chart: ChartReader, source: str, place: _Reference) -> Iterator[str]:

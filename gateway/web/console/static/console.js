@@ -33,8 +33,7 @@ async function refresh() {
   while (isStale) {
     try {
       isStale = false;
-      if (byId("confirm").open) isStale = true;
-      else await fetchAndSwap();
+      await fetchAndSwap();
     } catch {
       isStale = true;
       showConnection(false);
@@ -134,7 +133,9 @@ function confirmFirst(event) {
   byId("confirm-subject").textContent = form.dataset.subject;
   byId("confirm-yes").textContent = event.submitter.textContent;
   dialog.returnValue = "";
-  dialog.onclose = () => dialog.returnValue && form.submit();
+  // A copy is sent, since the page goes on refreshing behind the question.
+  const copy = Object.assign(form.cloneNode(true), { hidden: true });
+  dialog.onclose = () => dialog.returnValue && document.body.appendChild(copy).submit();
   dialog.showModal();
 }
 
