@@ -11,16 +11,19 @@ from joserfc import jws, jwt
 from joserfc.errors import JoseError
 from joserfc.jwk import KeySet
 
+from connectors.answers import bounded_client
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.exact_json import Json
 
 # Never `none`, and none with a shared secret, for which a public key could be passed off.
 ALGORITHMS = [f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512)]
 CLOCK_SKEW_SECONDS = 60
+MAX_ANSWER_BYTES = 2**20
 KEYS_KEPT_SECONDS = 300
 # An unknown key may be a new one. It must not let a stranger make us call the issuer at will.
 LEAST_SECONDS_BETWEEN_FETCHES = 10
 
+_REGISTRY = jws.JWSRegistry(algorithms=ALGORITHMS, strict_check_header=False)
 _UNREADABLE = (JoseError, ValueError, TypeError, KeyError, AttributeError, RecursionError)
 
 
@@ -43,10 +46,9 @@ class Issuer:
 
     def claims_of(self, token: str, audience: str, now: datetime) -> Json:
         """Once its signature, issuer, audience and times have been checked. A key that it points to is ignored."""
-        registry = jws.JWSRegistry(algorithms=ALGORITHMS, strict_check_header=False)
         try:
-            key_id = jws.extract_compact(token.encode(), registry=registry).headers().get("kid")
-            claims = jwt.decode(token, self._current_keys(key_id), registry=registry).claims
+            key_id = jws.extract_compact(token.encode(), registry=_REGISTRY).headers().get("kid")
+            claims = jwt.decode(token, self._current_keys(key_id), registry=_REGISTRY).claims
             jwt.JWTClaimsRegistry(
                 now=int(now.timestamp()),
                 leeway=CLOCK_SKEW_SECONDS,
@@ -76,17 +78,17 @@ class Issuer:
 def claimed_issuer(token: str) -> str:
     """Unchecked. It says only whose keys to check the token with."""
     try:
-        registry = jws.JWSRegistry(algorithms=ALGORITHMS, strict_check_header=False)
-        return str(msgspec.json.decode(jws.extract_compact(token.encode(), registry=registry).payload)["iss"])
+        return str(msgspec.json.decode(jws.extract_compact(token.encode(), registry=_REGISTRY).payload)["iss"])
     except _UNREADABLE:
         raise BadToken("it is not a JWT with an issuer") from None
 
 
 def ask_issuer(method: str, url: str, **options: Any) -> Json:
     try:
-        response = httpx.request(method, url, timeout=10, trust_env=False, **options)
+        with bounded_client(MAX_ANSWER_BYTES, timeout=10, trust_env=False) as client:
+            response = client.request(method, url, **options)
         if not response.is_success:
             raise IssuerUnavailable(url, f"it answered HTTP {response.status_code}")
         return msgspec.json.decode(response.content, type=Json)
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError, RecursionError) as error:
         raise IssuerUnavailable(url, f"it gave no usable answer ({type(error).__name__})") from None

@@ -13,7 +13,7 @@ from connectors.contracts import Analyte, Demographics
 from fhir_mapping.errors import NotFound
 from fhir_mapping.exact_json import Json, decode
 from fhir_mapping.pages.model import Citation, Line, Measure
-from fhir_mapping.pages.panels import series_name
+from fhir_mapping.pages.panels import panel_of, series_name
 from fhir_mapping.pages.results import flag_of
 from fhir_mapping.placement import RETRACTED, SERIES_DOCUMENTS
 from fhir_mapping.times import instant, stamp, years_between
@@ -33,6 +33,7 @@ RESULTS_AT_A_GLANCE = 20
 MOST_MEASURES = 2
 
 _LARGEST = 1e15
+_VITALS = "Vital signs"
 # The precision of each scale. Saturation's depends on the patient, and a systolic pressure of 200 scores 0.
 _NEWS2_STEPS = {"heart_rate": Decimal(1), "respiratory_rate": Decimal(1), "temperature": Decimal("0.1")}
 _AT_A_GLANCE = (
@@ -49,7 +50,7 @@ _AT_A_GLANCE = (
 
 @dataclass(frozen=True)
 class Test:
-    document: str
+    panel: str
     code: str
     name: str
     results: int
@@ -93,7 +94,7 @@ class Trend:
 def list_tests(store: Store, principal: Principal, chart_id: str) -> list[Test]:
     with store.read_chart(principal, chart_id, "labs", page="tests") as chart:
         tests = [test for document in ("vitals", "labs") for test in _tests(chart, document)]
-    return sorted(tests, key=lambda test: (test.document != "vitals", test.name.casefold()))
+    return sorted(tests, key=lambda test: (test.panel != _VITALS, test.panel, test.name.casefold()))
 
 
 def trend(store: Store, principal: Principal, chart_id: str, code: str, days: int | None = None) -> Trend:
@@ -133,7 +134,9 @@ def _tests(chart: ChartReader, document: str) -> Iterator[Test]:
     for section in chart.sections(document):
         if section.name != RETRACTED and section.last:
             name = series_name(newest[section.name][0].label, section.name, "")
-            yield Test(document, section.name, name, section.size, section.last)
+            yield Test(
+                _VITALS if document == "vitals" else panel_of(name), section.name, name, section.size, section.last
+            )
 
 
 def _latest(chart: ChartReader, codes: list[str], limit: int) -> list[Version]:
@@ -172,7 +175,7 @@ def _source_band(newest_first: Iterator[Json]) -> Iterator[Band]:
         match result:
             case {"referenceRange": [dict(span)]} if _is_judged_by_range(result):
                 low, high = (_number(span.get(side, {}).get("value")) for side in ("low", "high"))
-                yield Band("reference", low, high, "The source's latest reference range")
+                yield Band("reference", low, high, "Latest reference range")
                 return
 
 

@@ -9,8 +9,7 @@ from fhir_mapping.notes import numbered_citations
 from fhir_mapping.pages.model import Citation, Line
 from fhir_mapping.placement import RETRACTED, SERIES_DOCUMENTS
 from gateway.access.policy import Principal
-from gateway.memory.listings import lines_of
-from gateway.memory.resources import versions_of
+from gateway.memory.resources import cited_lines, versions_of
 from gateway.review.approving import Target, filing_targets
 from gateway.review.authored import reading_page
 from gateway.review.timeline import is_by_agent
@@ -75,13 +74,13 @@ def dossier(store: Store, principal: Principal, document: str, id: str) -> Dossi
 
 
 def _evidence(chart: ChartReader, number: int, citation: Citation, versions: list[Version]) -> Evidence:
-    then = next(iter(lines_of(chart, [each for each in versions if each.number == citation.version])), None)
+    then = next(iter(cited_lines(chart, [each for each in versions if each.number == citation.version])), None)
     if not (now := next((each for each in versions if each.current), None)):
         return Evidence(number, citation, "gone", then, None)
     if now.number == citation.version:
         return Evidence(number, citation, "unchanged", then, None)
     return Evidence(
-        number, citation, "withdrawn" if now.section == RETRACTED else "changed", then, *lines_of(chart, [now])
+        number, citation, "withdrawn" if now.section == RETRACTED else "changed", then, *cited_lines(chart, [now])
     )
 
 
@@ -95,4 +94,4 @@ def _newer_results(chart: ChartReader, cited: list[Version], drafted: str) -> li
         Version.event > drafted,
         limit=NEWER_RESULTS_SHOWN,
     )
-    return lines_of(chart, newer)
+    return cited_lines(chart, newer)

@@ -7,10 +7,11 @@ from sqlalchemy import union
 from sqlmodel import col, select
 
 from fhir_mapping.pages.model import Line
+from fhir_mapping.placement import WEARABLES
 from fhir_mapping.wording import counted, one_line
 from gateway.access.policy import GATEWAY, Principal
 from gateway.memory.documents import AUTHORED_DOCUMENTS, RECORD_DOCUMENTS
-from gateway.memory.listings import lines_of
+from gateway.memory.resources import cited_lines
 from gateway.review.paging.acknowledging import ACKNOWLEDGE
 from gateway.store.charts import ChartReader
 from gateway.store.pages import writing_of
@@ -117,6 +118,11 @@ def _cause(chart: ChartReader, pages: dict[str, AuthoredPage], id: str) -> Cause
     if event.document in RECORD_DOCUMENTS and chart.principal.may("read", event.document):
         arrived = chart.session.exec(select(Version).filter_by(event=id).order_by(col(Version.at).desc())).all()
         if arrived and any(record.id == event.record for record in chart.records):
-            text = f"{counted(len(arrived), RECORD_DOCUMENTS[event.document].noun)} arrived in {event.document}"
-            return Cause(id, text, lines_of(chart, arrived[:RESOURCES_QUOTED]))
+            noun = RECORD_DOCUMENTS[event.document].noun
+            what = "readings" if event.document == WEARABLES else counted(len(arrived), noun)
+            return Cause(id, f"{what} arrived in {event.document}", cited_lines(chart, arrived[:RESOURCES_QUOTED]))
+    if event.action == "schedule":
+        return Cause(id, "its schedule fell due", [])
+    if event.action == "run":
+        return Cause(id, f"{event.actor} asked for it", [])
     return Cause(id, f"{event.actor}: {event.action} {event.document} {event.page}".rstrip(), [])
