@@ -16,6 +16,7 @@ from gateway.store.accounts import add_account
 from gateway.store.sign_ins import Person
 from gateway.store.store import Store
 from gateway.store.tables import Event
+from gateway.web.server import http_server
 from tests.memory.test_with_a_model import browsing
 from tests.samples import OPERATOR, hl7, load, patient, potassium, receive, rows, values
 from tests.web.hospital import CITED, PASSWORD
@@ -116,6 +117,18 @@ def test_a_draft_is_not_swapped_while_it_is_read_and_an_idle_screen_is_cleared(t
     assert len(rows(ward.store, Event)) == recorded
     clock.advance(minutes=15)
     expect(tab.get_by_text("Your session has ended")).to_be_visible()
+
+
+def test_a_board_that_loses_its_gateway_says_so_and_then_catches_up(tab, ward):
+    with http_server(ward.store, 0) as port:
+        tab.goto(ward.link("clinician").replace(ward.url, f"http://127.0.0.1:{port}"))
+        expect(tab.get_by_text("Live", exact=True)).to_be_visible()
+    expect(warning := tab.get_by_text("lost touch with the gateway")).to_be_visible()
+    ward.write("alerts", "Raised meanwhile", key="another")
+    ward.store.seal()
+    with http_server(ward.store, port):
+        expect(tab.get_by_role("link", name="Raised meanwhile")).to_be_visible()
+        expect(warning).to_be_hidden()
 
 
 def test_script_in_a_name_a_note_a_message_or_a_models_answer_shows_as_text(tab, opened, scripted_model):
