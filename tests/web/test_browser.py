@@ -11,7 +11,6 @@ from playwright.sync_api import expect
 from connectors.contracts import Line, heading
 from connectors.mllp.client import MllpClient
 from gateway.demo.messages import AUTHORITY, LAB, critical_potassium, record_number
-from gateway.demo.patients import seed
 from gateway.store.accounts import add_account
 from gateway.store.sign_ins import Person
 from gateway.store.store import Store
@@ -31,7 +30,8 @@ def button(tab, name):
 
 
 def test_from_an_emergency_on_the_board_to_a_note_on_hapi(tab, chartgate, home, hapi_url, sandbox):
-    ill = next(each.resource for each in seed(hapi_url) if each.fixture == "kidney-disease")
+    ill = patient("seen-in-the-console", "C1001")
+    httpx.put(f"{hapi_url}/Patient/{ill['id']}", json=ill, timeout=120).raise_for_status()
     home.settings_file.write_text(
         f'[sources.ehr]\nurl = "{hapi_url}"\npoll_seconds = 0\n'
         f'[senders."{LAB}"]\nauthorities = {{ {AUTHORITY} = "{record_number(ill)["system"]}" }}\n'
