@@ -1,41 +1,60 @@
-"""Importing Synthea bundles, beside fhir.resources merely parsing them: `python -m benchmarks.importing FOLDER`.
-
-Both are timed as whole processes.
-"""
+"""Importing Synthea's output and pulling it from HAPI, as whole processes."""
 
 import json
 import os
-import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+import httpx
+
+from benchmarks.bundles import write_bundles, write_ndjson
+from benchmarks.figures import SCALES, Figure, costs, faster
+from benchmarks.processes import Cost, chartgate, hapi, scratch, timed
+from fhir_mapping.exact_json import decode, encode
+from gateway.demo.patients import FHIR_HEADERS, as_transaction
+
+COPIES = 3
 PARSE = """
 import gzip, pathlib, sys
 from fhir.resources.R4B.bundle import Bundle
-for file in pathlib.Path(sys.argv[1]).rglob("*.json.gz"):
-    Bundle.model_validate_json(gzip.decompress(file.read_bytes()))
+for file in pathlib.Path(sys.argv[1]).rglob("*.json*"):
+    Bundle.model_validate_json(gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes())
 """
 
 
-def timed(*command: str | Path, home: str) -> tuple[float, str]:
-    started = time.perf_counter()
-    environment = {"PATH": os.environ["PATH"], "CHARTGATE_HOME": home}
-    output = subprocess.run(command, env=environment, check=True, capture_output=True, text=True).stdout
-    return time.perf_counter() - started, output
+def imported(path: Path) -> tuple[int, Cost]:
+    with scratch() as home:
+        cost = chartgate(home, "import", path, "--json")
+    return sum(json.loads(cost.output).values()), cost
 
 
-def main(folder: str) -> None:
-    chartgate = Path(sys.executable).with_name("chartgate")
-    with TemporaryDirectory() as home:
-        importing, counts = timed(chartgate, "import", folder, "--json", home=home)
-        print(f"import: {sum(json.loads(counts).values()):,} resources in {importing:.1f} s")
-        print(f"import again: {timed(chartgate, 'import', folder, home=home)[0]:.1f} s")
-        print(f"audit verify: {timed(chartgate, 'audit', 'verify', home=home)[0]:.1f} s")
-        parsing = timed(sys.executable, "-c", PARSE, folder, home=home)[0]
-        print(f"fhir.resources: {parsing:.1f} s, {parsing / importing:.1f} times as long")
+def beside_parsing(name: str, folder: Path) -> Figure:
+    (count, ours), theirs = imported(folder), timed(folder, sys.executable, "-c", PARSE, folder)
+    work = f"Import {count:,} resources, {name}"
+    return faster(work, count / ours.seconds, "fhir.resources parsing", count / theirs.seconds, 7)
 
 
-if __name__ == "__main__":
-    main(sys.argv[1])
+def loading_rate(url: str, folder: Path) -> float:
+    entries = [decode(file.read_bytes())["entry"] for file in folder.iterdir()]
+    transactions, began = [encode(as_transaction(each)) for each in entries], time.perf_counter()
+    for transaction in transactions:
+        httpx.post(url, content=transaction, headers=FHIR_HEADERS, timeout=600, trust_env=False).raise_for_status()
+    return sum(map(len, entries)) / (time.perf_counter() - began)
+
+
+def figures() -> Iterator[Figure]:
+    if corpus := os.environ.get("CHARTGATE_CORPUS"):
+        yield beside_parsing("public bundles", Path(corpus, "synthea/bundles"))
+    with scratch() as folder:
+        inputs = [write_bundles(folder / str(scale), COPIES * scale) for scale in SCALES]
+        with hapi() as url:
+            loading_rate(url, write_bundles(folder / "warming", 1))
+            theirs = loading_rate(url, inputs[0])
+        few, many = map(imported, inputs)
+        for count, cost in (few, many):
+            yield faster(f"Import {count:,} resources", count / cost.seconds, "HAPI loading", theirs, 10)
+        yield costs("Import's memory, ten times the bundles", many[1].peak_mib, "usual", few[1].peak_mib, 1.5, "MiB")
+        short, long = (imported(write_ndjson(folder / f"{scale}.ndjson", COPIES * scale))[1] for scale in SCALES)
+        yield costs("Import's memory, ten times the NDJSON", long.peak_mib, "usual", short.peak_mib, 1.5, "MiB")

@@ -1,48 +1,45 @@
-"""Messages a second over MLLP, each charted and durable before its ACK: `python -m benchmarks.intake`."""
+"""MLLP on eight connections, each message charted and durable before its ACK, with the agents running."""
 
-import os
-import re
 import socket
-import statistics
-import subprocess
 import sys
 import time
-from pathlib import Path
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from selectors import EVENT_READ, DefaultSelector
-from tempfile import TemporaryDirectory
+from statistics import median
+from typing import NamedTuple
 
+import httpx
+
+from benchmarks.figures import SCALES, Figure, faster, p99, within
+from benchmarks.messages import admission, results
+from benchmarks.peers.converters import bridge
+from benchmarks.processes import hapi, scratch, served, started
 from connectors.mllp.framing import framed
+from gateway.demo.patients import FHIR_HEADERS
 
-MESSAGES = 4000
-
-
-def admission(number: int) -> bytes:
-    return _message(
-        number, "ADT^A01", "EVN||20250211093000-0500", _pid(number), f"PV1|1|I|W^{number % 40}{'|' * 16}V{number}"
-    )
-
-
-def results(number: int) -> bytes:
-    tests = ("2823-3^Potassium^LN||4.", "2951-2^Sodium^LN||14", "2075-0^Chloride^LN||10")
-    observations = [f"OBX|{n}|NM|{test}{number % 9}|mmol/L|||||F" for n, test in enumerate(tests, 1)]
-    return _message(
-        number, "ORU^R01", _pid(number), f"OBR|1||F{number}|CHEM^Chemistry^L|||20250211081500", *observations
-    )
+MESSAGES, CONNECTIONS = 2000, 8
+KINDS = {
+    "ADT^A01": (admission, "python-hl7", "python-hl7, storing nothing", 2),
+    "ORU^R01, 3 results": (partial(results, 3), "raw", "committing raw bytes", 1 / 6),
+}
 
 
-def _pid(number: int) -> str:
-    return f"PID|1||{number + 1000}^^^HOSP^MR||Family{number}^Given||19{40 + number % 60}0304|F"
+class Pace(NamedTuple):
+    rate: float
+    median_ms: float
+    p99_ms: float
+
+    def __str__(self) -> str:
+        return f"{self.rate:,.0f} a second; ACK p50 {self.median_ms:.1f} ms, p99 {self.p99_ms:.1f} ms"
 
 
-def _message(number: int, kind: str, *segments: str) -> bytes:
-    return "\r".join([f"MSH|^~\\&|APP|HOSP|||20250211093000-0500||{kind}|{number}|T|2.5.1", *segments, ""]).encode()
-
-
-def measure(port: int, messages: list[bytes], connections: int) -> str:
+def measure(port: int, messages: list[bytes], connections: int = CONNECTIONS) -> Pace:
     """Each connection waits for its ACK before it sends again, as real senders do."""
     waiting, latencies = [framed(message) for message in messages], []
     sent_at: dict[socket.socket, float] = {}
-    started = time.perf_counter()
+    began = time.perf_counter()
     with DefaultSelector() as selector:
         idle = [socket.create_connection(("127.0.0.1", port)) for _ in range(connections)]
         for connection in idle:
@@ -56,25 +53,37 @@ def measure(port: int, messages: list[bytes], connections: int) -> str:
                 if b"MSA|AA" not in connection.recv(4096):
                     sys.exit("a message was not accepted")
                 latencies.append(1000 * (time.perf_counter() - sent_at[connection]))
-    rate, percentiles = len(messages) / (time.perf_counter() - started), statistics.quantiles(latencies, n=100)
-    return f"{rate:,.0f} a second; ACK p50 {percentiles[49]:.1f} ms, p99 {percentiles[98]:.1f} ms"
+    for connection in sent_at:
+        connection.close()
+    return Pace(len(messages) / (time.perf_counter() - began), median(latencies), p99(latencies))
 
 
-def main() -> None:
-    command = [Path(sys.executable).with_name("chartgate"), "serve", "--http-port", "0", "--mllp-port", "0"]
-    with TemporaryDirectory() as home:
-        environment = {"PATH": os.environ["PATH"], "CHARTGATE_HOME": home}
-        with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as gateway:
-            try:
-                port = int(re.findall(r":(\d+)", gateway.stdout.readline())[1])
-                time.sleep(5)  # The workers are still starting.
-                cases = [(make, connections) for make in (admission, results) for connections in (1, 8)]
-                for case, (make, connections) in enumerate(cases):
-                    messages = [make(case * MESSAGES + number) for number in range(MESSAGES)]
-                    print(f"{make.__name__}, {connections} connection(s): {measure(port, messages, connections)}")
-            finally:
-                gateway.terminate()
+def posting_rate(url: str, messages: list[bytes]) -> float:
+    """The faster converter, and a transaction for each message. It is spared the MLLP."""
+    with (
+        httpx.Client(headers=FHIR_HEADERS, timeout=60, trust_env=False) as client,
+        ThreadPoolExecutor(CONNECTIONS) as pool,
+    ):
+        began = time.perf_counter()
+        list(pool.map(lambda raw: client.post(url, content=bridge(raw)).raise_for_status(), messages))
+        return len(messages) / (time.perf_counter() - began)
 
 
-if __name__ == "__main__":
-    main()
+def figures() -> Iterator[Figure]:
+    with hapi() as url:
+        # The first pass warms the JVM.
+        posted = {kind: posting_rate(url, [make() for _ in range(400)]) for kind, (make, *_) in [*KINDS.items()] * 2}
+    for kind, (make, listener, peer, times) in KINDS.items():
+        for scale in SCALES:
+            messages, work = [make() for _ in range(MESSAGES * scale)], f"MLLP, {MESSAGES * scale:,} {kind}"
+            with scratch() as home:
+                with served(home) as gateway:
+                    ours = measure(gateway.mllp_port, messages)
+                with started(sys.executable, "-m", "benchmarks.peers.listeners", listener, home, home=home) as (
+                    _,
+                    port,
+                ):
+                    theirs = measure(int(port), messages)
+            yield faster(work, ours.rate, "converting and posting to HAPI", posted[kind], 10)
+            yield faster(work, ours.rate, peer, theirs.rate, times)
+            yield within(f"{work}: ACK p99", ours.p99_ms, 20, "ms")

@@ -1,21 +1,10 @@
-"""Time and peak memory of `chartgate wearables import`, on generated Apple Health exports.
+"""Generated Apple Health exports."""
 
-python benchmarks/wearables.py 100 1000
-"""
-
-import argparse
-import json
-import os
 import random
-import subprocess
-import sys
-import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-COMMAND = Path(sys.executable).with_name("chartgate")
 END = datetime(2026, 1, 1, tzinfo=UTC)
 PATIENT = {"resourceType": "Patient", "id": "wearer"}
 
@@ -60,42 +49,7 @@ def export_lines(days: int) -> Iterator[str]:
     yield "</HealthData>\n"
 
 
-def write_export(file: Path, days: int) -> Path:
+def write_export(file: Path, megabytes: int) -> Path:
     with file.open("w") as stream:
-        stream.writelines(export_lines(days))
+        stream.writelines(export_lines(megabytes * 10**6 // _BYTES_PER_DAY + 1))
     return file
-
-
-def run(home: Path, *arguments: object) -> str:
-    """What the command counted, and what it cost."""
-    started, environment = time.monotonic(), {**os.environ, "CHARTGATE_HOME": str(home)}
-    with subprocess.Popen(
-        [COMMAND, *map(str, arguments)], env=environment, stdout=subprocess.PIPE, text=True
-    ) as process:
-        _, _, usage = os.wait4(process.pid, 0)
-        seconds, counts = time.monotonic() - started, process.communicate()[0].partition("\n")[0]
-    processor, peak = usage.ru_utime + usage.ru_stime, usage.ru_maxrss >> 10
-    return f"{seconds:.1f} s, {processor:.1f} s of processor, peak {peak} MiB. {counts}"
-
-
-def measure(folder: Path, megabytes: int) -> None:
-    home, patient = folder / "home", folder / "patient.json"
-    export = write_export(folder / "export.xml", megabytes * 10**6 // _BYTES_PER_DAY + 1)
-    patient.write_text(json.dumps(PATIENT))
-    run(home, "import", patient)
-    print(f"An export of {export.stat().st_size / 10**6:,.0f} MB")
-    for occasion in ("first", "again"):
-        print(f"  {occasion}: {run(home, 'wearables', 'import', PATIENT['id'], export)}", flush=True)
-    print(f"  store: {sum(file.stat().st_size for file in home.rglob('*')) / 10**6:,.0f} MB")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("megabytes", type=int, nargs="+")
-    for megabytes in parser.parse_args().megabytes:
-        with TemporaryDirectory() as folder:
-            measure(Path(folder), megabytes)
-
-
-if __name__ == "__main__":
-    main()

@@ -29,7 +29,7 @@ def seed(base_url: str) -> list[DemoPatient]:
     patients = []
     with httpx.Client(headers=FHIR_HEADERS, timeout=TIMEOUT, trust_env=False) as client:
         for patient, entries in fixtures():
-            _send(client, base_url, patient.fixture, _transaction(entries))
+            _send(client, base_url, patient.fixture, as_transaction(entries))
             patients.append(patient)
     return patients
 
@@ -51,7 +51,7 @@ def _patient(entries: list[Json]) -> Json:
     return patient
 
 
-def _transaction(entries: list[Json]) -> Json:
+def as_transaction(entries: list[Json]) -> Json:
     puts = [entry | {"request": _put(entry["resource"])} for entry in entries]
     return {"resourceType": "Bundle", "type": "transaction", "entry": puts}
 
