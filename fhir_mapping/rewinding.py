@@ -47,7 +47,10 @@ def _end(period: object) -> object:
 
 
 def _is_after(time: object, moment: datetime) -> bool:
-    return isinstance(time, str) and (then := instant(time)) is not None and then > moment
+    if not (isinstance(time, str) and (then := instant(time))):
+        return False
+    # A day with no time is one of the site's days, as `moment` is.
+    return then > moment if "T" in time else then.date() > moment.date()
 
 
 def _without(element: Json, name: str) -> Json:

@@ -33,6 +33,8 @@ class VisitRequest(_Entry, frozen=True):
     about: str
     by: date
     is_answered: bool = False
+    slot: str = ""
+    """The key of its booking, if it has one."""
 
 
 class Booking(_Entry, frozen=True):

@@ -11,7 +11,7 @@ from skills.result_note import draft_result_note, revise_result_notes
 from skills.symptoms import collect_presenting_symptoms
 from skills.team.care_plan import follow_care_plan, reconcile_care_plan
 from skills.team.follow_up import review_monitoring
-from skills.team.missed_doses import revise_medication_plan, track_doses
+from skills.team.missed_doses import revise_medication_plan, track_doses, watch_doses
 from skills.team.prevention import plan_prevention
 from skills.team.response import respond_to_emergency
 from skills.team.risks import assess_long_term_risks
@@ -31,6 +31,6 @@ _LIBRARY = (
     *(propose_repeat_test, propose_referral, propose_follow_up),
     *(keep_daily_summaries, review_monitoring, book_requested_visits, triage_arrival, take_triage_case),
     *(respond_to_emergency, track_doses, revise_medication_plan, assess_long_term_risks, plan_prevention),
-    *(note_new_orders, assess_new_orders, reconcile_care_plan, follow_care_plan),
+    *(note_new_orders, assess_new_orders, reconcile_care_plan, follow_care_plan, watch_doses),
 )
 SKILLS = {skill.declaration.name: skill for skill in _LIBRARY}

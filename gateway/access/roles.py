@@ -30,6 +30,8 @@ class Subscription(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     documents: frozenset[str]
     priorities: frozenset[Priority]
     skills: tuple[str, ...]
+    while_open: str = ""
+    """Only for a chart that has an open page in this document."""
 
 
 class Schedule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -73,9 +75,11 @@ class Role(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def scheduled(self) -> tuple[str, ...]:
         return self.schedule.skills if self.schedule else ()
 
+    def woken_by(self, document: str, priority: str) -> list[Subscription]:
+        return [each for each in self.subscribes if document in each.documents and priority in each.priorities]
+
     def routine(self, document: str, priority: str) -> list[str]:
-        woken = (each for each in self.subscribes if document in each.documents and priority in each.priorities)
-        return list(dict.fromkeys(name for each in woken for name in each.skills))
+        return list(dict.fromkeys(name for each in self.woken_by(document, priority) for name in each.skills))
 
 
 def _read(text: str, known: Mapping[str, Role] = {}) -> dict[str, Role]:

@@ -100,7 +100,10 @@ def _any(store: Store, query: SelectOfScalar[Enrolment]) -> bool:
 def _start(transaction: Transaction, enrolment: Enrolment) -> None:
     session, now = transaction.session, transaction.moment
     ran_at, next_times = json.decode(enrolment.ran_at, type=dict[str, datetime]), [now + _LONGEST_SLEEP]
-    for role, hours in _intervals(session, transaction.roles, chart_of(session, enrolment.record)).items():
+    chart = chart_of(session, enrolment.record)
+    # Charts that were both enrolled before a merge keep both enrolments, in case it is undone.
+    is_spare = enrolment.record != min(each.record for each in _of_chart(session, chart))
+    for role, hours in () if is_spare else _intervals(session, transaction.roles, chart).items():
         if role not in ran_at or ran_at[role] + timedelta(hours=hours) <= now:
             ran_at[role] = now
             cause = transaction.note(GATEWAY, SCHEDULED, enrolment.record, ENROLMENTS, role)

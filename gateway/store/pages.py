@@ -13,17 +13,10 @@ from fhir_mapping.wording import one_line
 from gateway.access.policy import Principal, authorise
 from gateway.access.roles import Action
 from gateway.store.tables import AuthoredPage, Record, table_of
+from gateway.store.tables.agents import OPEN_STATUS as OPEN_STATUS
 from gateway.store.transaction import Transaction
 from skills.contract import Priority, Writing
 
-# In these documents a page is open, and unique for its key, until a clinician closes it. Others are logs.
-OPEN_STATUS = {
-    **dict.fromkeys(("alerts", "triage", "population"), "open"),
-    **dict.fromkeys(("drafts", "proposals"), "draft"),
-    **dict.fromkeys(("plans", "risks", "schedules"), "current"),
-    "exemptions": "active",
-    "appointments": "booked",
-}
 LOGGED = "recorded"
 WITHDRAWN = "withdrawn"
 PAST_PAGES_READ = 20
@@ -84,6 +77,13 @@ def append_page(transaction: Transaction, principal: Principal, record: str, wri
     previous = _previous(transaction.session, chart, writing)
     if previous and writing_of(previous) == writing:
         return previous.id
+    if (
+        previous
+        and writing.document == "drafts"
+        and principal.grants.skills
+        and previous.writer not in transaction.roles
+    ):
+        previous = None  # A person has edited that draft, so the agent's goes beside it.
     standing = previous.status if previous else OPEN_STATUS.get(writing.document, LOGGED)
     status = WITHDRAWN if writing.is_withdrawn else standing
     return _add_version(transaction, principal, "append", record, writing, status, previous, cause)

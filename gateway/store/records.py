@@ -11,6 +11,7 @@ from fhir_mapping.patients import Person
 from gateway.access.policy import Principal
 from gateway.store.tables import Identifier, Link, Record, table_of
 from gateway.store.transaction import Transaction
+from skills.contract import Priority
 
 V2_SOURCE = "hl7v2"
 """All senders share one source, as they share the hospital's record numbers."""
@@ -114,7 +115,11 @@ class Records:
             rows.append((_links, {"record": record.id, "number": earlier + 1, "chart": chart, "reason": reason}))
             record.chart = chart
             self._save(record)
-        self._transaction.write(principal, "link", "links", rows, record=chart, chart=chart, cause=cause)
+        # A merge can bring together two drugs that nobody has seen side by side.
+        priority: Priority | None = "routine" if reason == "merge" else None
+        self._transaction.write(
+            principal, "link", "links", rows, record=chart, chart=chart, priority=priority, cause=cause
+        )
 
     def _save(self, record: PatientRecord) -> None:
         self._transaction.upsert(_records, record.id, vars(record))

@@ -1,11 +1,12 @@
 """The one door for writes: each is authorised, signed as an event, and wakes its subscribers in the same commit."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any
 
-from sqlalchemy import Executable, Result, Table, bindparam, insert, select
+from sqlalchemy import Connection, Executable, Result, Table, bindparam, insert, select, true
 from sqlmodel import Session, SQLModel
 
 from fhir_mapping.times import stamp
@@ -13,7 +14,8 @@ from gateway.access.policy import Principal, authorise
 from gateway.access.roles import Action, Queue, Role
 from gateway.store.database import execute_many, insert_if_new, upsert
 from gateway.store.signing import Signer, cover, fingerprint
-from gateway.store.tables import Document, Event, Run, new_id, table_of
+from gateway.store.tables import AuthoredPage, Document, Event, Record, Run, new_id, table_of
+from gateway.store.tables.agents import OPEN_STATUS
 from skills.contract import PRIORITIES, Priority
 from skills.tables import Tables
 
@@ -24,6 +26,14 @@ LONGEST_CHAIN = 8
 
 _documents = table_of(Document)
 _COUNTERS = select(_documents).where(_documents.c.record.in_(bindparam("records", expanding=True)))
+_pages, _own, _kin = table_of(AuthoredPage), table_of(Record), table_of(Record).alias()
+_STATUSES = (
+    select(_own.c.id, _pages.c.document, _pages.c.status)
+    .where(_own.c.id.in_(bindparam("records", expanding=True)), _kin.c.chart == _own.c.chart)
+    # Written so that no planner prefers the index by status, which spans all charts.
+    .where(_pages.c.record == _kin.c.id, _pages.c.current == true(), (_pages.c.document + "").in_(OPEN_STATUS))
+    .distinct()
+)
 _INSERTS = {table: insert(table) for table in SQLModel.metadata.sorted_tables}
 
 
@@ -44,6 +54,7 @@ class Transaction:
         self._signer = signer
         self._inserts: dict[Table, list[Values]] = defaultdict(list)
         self._upserts: dict[Table, dict[Any, Values]] = defaultdict(dict)
+        self._if_open: list[tuple[str, set[str], Callable[[], None]]] = []
         self._runs: list[Values] = []
         self._counters: dict[str, dict[str, int]] = {}
 
@@ -67,6 +78,8 @@ class Transaction:
             execute_many(connection, _INSERTS[table], rows)
         for table, keyed in self._upserts.items():
             execute_many(connection, upsert(connection.dialect.name, table), list(keyed.values()))
+        if self._if_open:
+            self._wake_where_open(connection)
         if self._runs:
             execute_many(connection, insert_if_new(connection.dialect.name, table_of(Run)), self._runs)
         self._runs.clear()
@@ -149,6 +162,16 @@ class Transaction:
 
     def _wake(self, writer: Principal, record: str, document: str, priority: Priority, cause: str) -> None:
         for name, role in self.roles.items():
-            if name != writer.role and role.routine(document, priority):
+            if name != writer.role and (needs := {each.while_open for each in role.woken_by(document, priority)}):
                 queue = "general" if priority == "routine" else role.queue
-                self.start_run(name, record, document, priority, cause, queue)
+                start = partial(self.start_run, name, record, document, priority, cause, queue)
+                start() if "" in needs else self._if_open.append((record, needs, start))
+
+    def _wake_where_open(self, connection: Connection) -> None:
+        """One query for the whole batch."""
+        rows = connection.execute(_STATUSES, {"records": list({record for record, *_ in self._if_open})})
+        are_open = {(record, document) for record, document, status in rows if OPEN_STATUS.get(document) == status}
+        for record, needs, start in self._if_open:
+            if any((record, document) in are_open for document in needs):
+                start()
+        self._if_open.clear()

@@ -9,6 +9,7 @@ from sqlmodel import col
 
 from connectors.contracts import Citation, Demographics, LabArrival, LabResult, Measurement
 from connectors.lab import lab_result, was_done
+from connectors.pharmacy import PATIENT_SOURCE
 from fhir_mapping.exact_json import decode
 from fhir_mapping.placement import RETRACTED, SERIES_DOCUMENTS, WEARABLES
 from fhir_mapping.times import stamp
@@ -24,7 +25,7 @@ from skills.alerts.wearables import WEARABLE_ALERTS
 from skills.arithmetic.limits import ANALYTES, CRITICAL_LIMITS
 from skills.circumstances import CIRCUMSTANCES
 from skills.contract import Priority, most_urgent
-from skills.symptoms import COMPLAINT_CODES, PAIN_SCORE
+from skills.entries import TreatmentChange
 from skills.tables import Tables
 from skills.team.specialties import SPECIALTIES
 from skills.team.triage import LONGEST_VISIT
@@ -36,12 +37,6 @@ SCREENED = (*SERIES_DOCUMENTS, "encounters", "medications", WEARABLES)
 
 _IN_CHART = col(Version.record).in_(select(col(Record.id)).where(col(Record.chart) == bindparam("chart")))
 _PROBLEMS = select(col(Version.label)).where(_IN_CHART).filter_by(current=True, document="problems", section="current")
-_EMERGENCY_VISIT = (
-    select(col(Version.at))
-    .where(_IN_CHART, col(Version.at) >= bindparam("since"))
-    .filter_by(current=True, document="encounters", section="emergency")
-    .limit(1)
-)
 
 
 def screen(
@@ -51,9 +46,9 @@ def screen(
     current = [row for row in versions if row["current"]]
     match versions[0]["document"]:
         case "encounters":
-            return "urgent" if _concerns_triage(transaction, chart, current) else None
+            return _screen_visits(transaction, current)
         case "medications":
-            return "routine" if _changes_treatment(transaction, current, is_live) else None
+            return "routine" if _bears_on_treatment(transaction, chart, current, is_live) else None
         case "wearables":
             return "emergency" if least and any(_is_alarming(transaction, row) for row in current) else least
     return _screen_results(transaction, chart, current, is_live)
@@ -72,19 +67,28 @@ def _is_alarming(transaction: Transaction, stretch: Values) -> bool:
     return any(limit.is_breached_by(each.value) for each in samples if each.start >= since for limit in limits)
 
 
-def _concerns_triage(transaction: Transaction, chart: str, visits: list[Values]) -> bool:
-    """A registration, or a change to the visit of a patient who is on the queue."""
+def _screen_visits(transaction: Transaction, visits: list[Values]) -> Priority | None:
     since = stamp(transaction.moment - LONGEST_VISIT)
     if any(row["section"] == "emergency" and row["at"] >= since for row in visits):
+        return "urgent"
+    return "routine" if any(row["number"] > 1 for row in visits) else None
+
+
+def _bears_on_treatment(transaction: Transaction, chart: str, entries: list[Values], is_live: bool) -> bool:
+    """A new order, a patient's missed dose, or any order or dose that the care plan has reason to weigh."""
+    since = stamp(transaction.moment - timedelta(days=transaction.tables[SPECIALTIES].fresh_days))
+    doses = [row for row in entries if is_live and row["section"] == "administrations"]
+    if any(row["section"] == "current" and row["at"] >= since for row in entries):
         return True
-    return any(row["number"] > 1 for row in visits) and bool(open_pages(transaction.session, chart, "triage"))
-
-
-def _changes_treatment(transaction: Transaction, entries: list[Values], is_live: bool) -> bool:
-    """A new order, or the end of one."""
-    since = stamp(transaction.moment - timedelta(hours=transaction.tables[SPECIALTIES].fresh_hours))
-    is_new = any(row["section"] == "current" and row["at"] >= since for row in entries)
-    return is_new or (is_live and any(row["section"] in ("past", RETRACTED) and row["number"] > 1 for row in entries))
+    if any(row["source"] == PATIENT_SOURCE and decode(row["content"])["status"] == "not-done" for row in doses):
+        return True
+    has_orders = any(row["section"] in ("current", "past", RETRACTED) for row in entries)
+    planned = (
+        [writing_of(page).entry for page in open_pages(transaction.session, chart, "plans")]
+        if doses or has_orders
+        else []
+    )
+    return any(has_orders or (isinstance(each, TreatmentChange) and each.held) for each in planned)
 
 
 def _screen_results(transaction: Transaction, chart: str, current: list[Values], is_live: bool) -> Priority | None:
@@ -97,18 +101,10 @@ def _screen_results(transaction: Transaction, chart: str, current: list[Values],
         return "emergency"
     if priorities := _critical_at_any_age(arrival, tables):
         return most_urgent(*priorities)
-    since = stamp(now - timedelta(hours=tables[ALERTING].fresh_lab_hours))
-    fresh = [row for row in current if row["at"] >= since]
-    if _revises_an_alert(transaction, chart, current) or _informs_triage(transaction, chart, fresh):
+    if _revises_an_alert(transaction, chart, current):
         return "urgent"
-    return "routine" if fresh else None
-
-
-def _informs_triage(transaction: Transaction, chart: str, fresh: list[Values]) -> bool:
-    if all(row["document"] == "labs" and row["section"] not in (*COMPLAINT_CODES, PAIN_SCORE) for row in fresh):
-        return False
-    since = stamp(transaction.moment - LONGEST_VISIT)
-    return transaction.execute(_EMERGENCY_VISIT, {"chart": chart, "since": since}).first() is not None
+    since = stamp(now - timedelta(hours=tables[ALERTING].fresh_lab_hours))
+    return "routine" if any(row["at"] >= since for row in current) else None
 
 
 def _results(rows: Iterable[Mapping[Any, Any]], tables: Tables) -> Iterator[LabResult]:

@@ -11,7 +11,6 @@ from connectors.contracts import Demographics, Measurement
 from skills.tables import Table
 
 LEVELS = {1: "immediate", 2: "high risk", 3: "urgent", 4: "less urgent", 5: "not urgent"}
-_ADULT_VITALS_YEARS = 16
 _NEEDED = {"heart_rate": "pulse", "respiratory_rate": "respirations", "oxygen_saturation": "oxygen saturation"}
 
 
@@ -22,10 +21,14 @@ class Complaint(Struct, frozen=True, forbid_unknown_fields=True):
     suits: str = ""
 
 
-class Danger(Struct, frozen=True, forbid_unknown_fields=True):
-    under_days: int
-    pulse: int
-    respirations: int
+class Ranges(Struct, frozen=True, forbid_unknown_fields=True):
+    safe: dict[str, tuple[Decimal, Decimal]]
+    immediate_below: dict[str, Decimal] = {}
+    under_days: int = 0
+
+    def level_of(self, analyte: str, value: Decimal) -> int | None:
+        low, high = self.safe.get(analyte, (value, value))
+        return 1 if value < self.immediate_below.get(analyte, value) else None if low <= value <= high else 2
 
 
 class Arrival(NamedTuple):
@@ -35,6 +38,7 @@ class Arrival(NamedTuple):
     vitals: Mapping[str, Measurement]
     """The newest usable value of each."""
     history: str
+    is_pregnant: bool = False
 
 
 class Reason(NamedTuple):
@@ -47,14 +51,15 @@ class Reason(NamedTuple):
 class TriageTable(Struct, frozen=True, forbid_unknown_fields=True):
     source: str
     severe_pain: int
-    saturation_below: int
-    fever_above: Decimal
     infant_days: int
     unknown_level: int
     unresponsive: str
     denial: str
-    danger: tuple[Danger, ...]
-    immediate_below: dict[str, int]
+    filler: str
+    all_ages: Ranges
+    infants: Ranges
+    in_pregnancy: Ranges
+    bands: tuple[Ranges, ...]
     complaints: dict[str, Complaint]
 
     def reasons(self, arrival: Arrival) -> list[Reason]:
@@ -66,14 +71,21 @@ class TriageTable(Struct, frozen=True, forbid_unknown_fields=True):
 
     def _complained_of(self, arrival: Arrival) -> Iterator[Reason]:
         """Each complaint is judged alone, so that a mild one cannot speak for one that is not understood."""
+        history = arrival.history + " (pregnant)" * arrival.is_pregnant + " (infant)" * self._is_infant(arrival)
         for told in arrival.complaints or [""]:
             matching = [
                 Reason(each.level, f"Complaint: {name}", each.suits)
                 for name, each in self.complaints.items()
-                if self._affirms(told, each) and re.search(each.history, arrival.history, re.I)
+                if self._affirms(told, each)
+                and re.search(each.history, history, re.I)
+                and (each.level <= self.unknown_level or self._is_all_of(told, each))
             ]
             doubt = "A complaint is not on the list" if told else "No complaint is recorded"
             yield from matching or [Reason(self.unknown_level, doubt, is_provisional=True)]
+
+    def _is_all_of(self, told: str, complaint: Complaint) -> bool:
+        rest = re.findall(r"[^\W\d_]+", re.sub(complaint.named, " ", told, flags=re.I).lower())
+        return set(rest) <= set(self.filler.split())
 
     def _affirms(self, told: str, complaint: Complaint) -> bool:
         mentions = re.finditer(complaint.named, told, re.I)
@@ -82,32 +94,27 @@ class TriageTable(Struct, frozen=True, forbid_unknown_fields=True):
         )
 
     def _measured(self, arrival: Arrival) -> Iterator[Reason]:
+        age = arrival.patient.age_days
+        band = next((each for each in self.bands if age is not None and age < each.under_days), self.bands[-1])
+        ranges = [
+            self.all_ages,
+            band,
+            *[self.infants] * self._is_infant(arrival),
+            *[self.in_pregnancy] * arrival.is_pregnant,
+        ]
         for analyte, measured in arrival.vitals.items():
-            if self._is_immediate(measured, arrival.patient):
-                yield Reason(1, measured.text)
-            elif self._is_dangerous(analyte, measured.value or Decimal(0), arrival.patient):
-                yield Reason(2, measured.text)
+            levels = [level for each in ranges if (level := each.level_of(analyte, measured.value or Decimal(0)))]
+            is_unresponsive = analyte == "consciousness" and re.search(self.unresponsive, measured.text, re.I)
+            if levels:
+                yield Reason(1 if is_unresponsive else min(levels), measured.text)
 
     def _unmeasured(self, arrival: Arrival) -> Iterator[Reason]:
-        if missing := [name for analyte, name in _NEEDED.items() if analyte not in arrival.vitals]:
+        needed = _NEEDED | ({"temperature": "temperature"} if self._is_infant(arrival) else {})
+        if missing := [name for analyte, name in needed.items() if analyte not in arrival.vitals]:
             yield Reason(self.unknown_level, f"Not yet measured: {', '.join(missing)}", is_provisional=True)
 
-    def _is_immediate(self, measured: Measurement, patient: Demographics) -> bool:
-        if measured.analyte == "consciousness":
-            return bool(measured.value and re.search(self.unresponsive, measured.text, re.I))
-        applies = measured.analyte == "oxygen_saturation" or not patient.is_under(_ADULT_VITALS_YEARS)
-        return applies and (measured.value or 0) < self.immediate_below.get(measured.analyte, 0)
-
-    def _is_dangerous(self, analyte: str, value: Decimal, patient: Demographics) -> bool:
-        age = patient.age_days
-        band = next((each for each in self.danger if age is not None and age < each.under_days), self.danger[-1])
-        return {
-            "heart_rate": value > band.pulse,
-            "respiratory_rate": value > band.respirations,
-            "oxygen_saturation": value < self.saturation_below,
-            "temperature": age is not None and age <= self.infant_days and value > self.fever_above,
-            "consciousness": value > 0,
-        }.get(analyte, False)
+    def _is_infant(self, arrival: Arrival) -> bool:
+        return arrival.patient.age_days is not None and arrival.patient.age_days <= self.infant_days
 
 
 TRIAGE = Table("triage", TriageTable)

@@ -12,7 +12,7 @@ from skills.arithmetic.limits import ADULT_YEARS
 from skills.arithmetic.rounding import rounded
 from skills.assessment import Assessment, Freshness
 from skills.contract import NotAssessable, Now, skill
-from skills.medications.formulary import DRUGS, day_text, is_for, order_text
+from skills.medications.formulary import DRUGS, day_text, is_for, order_line
 from skills.tables import Table, Tables
 
 
@@ -44,6 +44,7 @@ class SupportRules(Struct, frozen=True, forbid_unknown_fields=True):
     monitor_every_hours: float
     monitor_for_days: int
     many_medicines: int
+    alarming: str
     barriers: list[Barrier]
 
 
@@ -112,9 +113,7 @@ class _Record:
     now: datetime
 
     def adherence(self, order: MedicationOrder) -> Adherence:
-        return Adherence(
-            Line(order_text(order, self.now), (order.citation,)), self._coverage(order), self._taken(order)
-        )
+        return Adherence(order_line(order, self.now), self._coverage(order), self._taken(order))
 
     def _coverage(self, order: MedicationOrder) -> Coverage | NotAssessable:
         rules, filled = self.tables[ADHERENCE].coverage, self._filled(order)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from connectors.contracts import Dispense, Dose, MedicationOrder
+from connectors.contracts import Dispense, Dose, Line, MedicationOrder
 from skills.tables import Table
 
 Grade = Literal["contraindicated", "high priority", "warning", "advisory"]
@@ -51,6 +51,10 @@ def day_text(moment: datetime, now: datetime) -> str:
 def order_text(order: MedicationOrder, now: datetime) -> str:
     ordered = f"ordered {day_text(order.ordered, now)}" if order.ordered else "undated"
     return f"{order.drug}, {ordered}" + f" (status {order.status})" * (order.status != "active")
+
+
+def order_line(order: MedicationOrder, now: datetime) -> Line:
+    return Line(order_text(order, now), (order.citation,))
 
 
 def _names(drug: str, words: str) -> bool:

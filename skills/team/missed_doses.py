@@ -5,15 +5,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
+from msgspec.structs import replace
+
 from connectors.contracts import Demographics, Dose, Line, MedicationOrder, PharmacyConnector, heading, paragraph
 from skills.contract import Agent, Chart, Now, Writing, skill
 from skills.entries import MissedDoses, TreatmentChange
 from skills.medications.adherence import ADHERENCE, regular_orders
-from skills.medications.formulary import is_for, order_text
+from skills.medications.formulary import is_for, order_line
 from skills.sections import current_section
 from skills.tables import Tables
 from skills.team.pages import approved_changes, open_entries
 from skills.team.specialties import PHARMACY
+
+_FRESH_DOSE = timedelta(days=2)
 
 
 @skill(reads=("adherence", "alerts", "proposals"), writes=("adherence", "alerts"))
@@ -24,17 +28,53 @@ def track_doses(pharmacy: PharmacyConnector, patient: Demographics, chart: Chart
         return
     orders = regular_orders(pharmacy)
     changes, resolved = approved_changes(chart, {each.citation.id for each in orders}), chart.decisions("alerts")
-    for order in orders:
-        own = [(decision, change) for decision, change in changes if order.citation.id in change.orders]
-        holds = [decision.at for decision, change in own if order.citation.id in change.held]
-        # Counting starts afresh once a clinician has acted.
-        acts = [*(each.at for each, _ in own), *(each.at for each in resolved if each.page.key == _rule(order))]
+    for order in (order for order in orders if all(order.citation.id not in change.held for _, change in changes)):
+        # Counting starts afresh with a new order, and once a clinician has acted.
+        acts = [decision.at for decision, change in changes if order.citation.id in change.orders]
+        acts += [order.ordered or week, *(each.at for each in resolved if each.page.key == _rule(order))]
         course = _Course(order, [each for each in doses if is_for(order, each)], max([week, *acts]), tables, now)
-        for flag in course.taken_while_held(min(holds)) if holds else course.flags():
+        for flag in course.flags():
             if not chart.past_pages("adherence", flag.key):
                 chart.append(flag)
-        if alert := course.alert_of_hold(min(holds)) if holds else course.alert():
+        if alert := course.alert():
             chart.append(alert)
+
+
+@skill(reads=("adherence", "proposals"), writes=("adherence", "alerts", "escalations"))
+def watch_doses(pharmacy: PharmacyConnector, patient: Demographics, chart: Chart, tables: Tables, now: Now) -> None:
+    """Raise at once a drug that is taken while on hold, or missed for a reason that may be a serious reaction."""
+    if patient.is_deceased or not (doses := pharmacy.doses(now - _FRESH_DOSE)):
+        return
+    orders = pharmacy.current_orders()
+    changes = approved_changes(chart, {each.citation.id for each in orders})
+    for order, dose in ((order, dose) for order in orders for dose in doses if is_for(order, dose)):
+        if dose.was_taken and any(order.citation.id in change.held and by.at < dose.at for by, change in changes):
+            _raise(chart, "taken while on hold", order, dose, now)
+        elif dose.is_patient_reported and re.search(tables[ADHERENCE].support.alarming, dose.reason, re.I):
+            _raise(chart, "a possible serious reaction", order, dose, now)
+
+
+def _raise(chart: Chart, what: str, order: MedicationOrder, dose: Dose, now: datetime) -> None:
+    """The flag is how the agent knows that it has raised this dose."""
+    flag = _flag(what.capitalize(), order, _dose_line(dose, now), dose.at, now)
+    if not chart.past_pages("adherence", flag.key):
+        alert = Writing("alerts", f"{order.drug}: {what}", flag.lines, "urgent", f"{what}: {order.drug}")
+        for page in (flag, alert, replace(alert, document="escalations")):
+            chart.append(page)
+
+
+def _flag(what: str, order: MedicationOrder, line: Line, when: date, now: datetime) -> Writing:
+    key = f"{what}: {order.citation.id} {when.isoformat()}"
+    return Writing("adherence", f"{what}: {order.drug}", (line, order_line(order, now)), key=key)
+
+
+def _dose_line(dose: Dose, now: datetime) -> Line:
+    text = f"{'Taken' if dose.was_taken else 'Missed'} {dose.at.astimezone(now.tzinfo):%Y-%m-%d %H:%M}"
+    return Line(text + f", reason given: {dose.reason}" * bool(dose.reason), (dose.citation,))
+
+
+def _silence_line(day: date) -> Line:
+    return Line(f"Nothing was reported on {day}, so it is not known whether it was taken.")
 
 
 def _rule(order: MedicationOrder) -> str:
@@ -51,13 +91,9 @@ class _Course:
 
     def flags(self) -> Iterator[Writing]:
         for dose in reversed(self._missed):
-            yield self._flag("Missed dose", self._dose_line(dose), dose.at)
+            yield _flag("Missed dose", self.order, _dose_line(dose, self.now), dose.at, self.now)
         for day in self._silent_days:
-            yield self._flag("No dose reported", self._silence_line(day), day)
-
-    def taken_while_held(self, held_at: datetime) -> Iterator[Writing]:
-        for dose in self._taken_after(held_at):
-            yield self._flag("Taken while on hold", self._dose_line(dose), dose.at)
+            yield _flag("No dose reported", self.order, _silence_line(day), day, self.now)
 
     def alert(self) -> Writing | None:
         rules, missed, silent = self.tables[ADHERENCE].doses, self._missed, self._silent_days
@@ -65,15 +101,13 @@ class _Course:
             return None
         counts = {"missed dose": len(missed), "unreported day": len(silent)}
         title = f"{self.order.drug}: {', '.join(f'{n} {noun}' + 's' * (n > 1) for noun, n in counts.items() if n)}"
-        lines = (self._order_line, *map(self._dose_line, missed), *map(self._silence_line, silent))
+        lines = (
+            order_line(self.order, self.now),
+            *(_dose_line(e, self.now) for e in missed),
+            *map(_silence_line, silent),
+        )
         entry = MissedDoses(self.order.citation.id, tuple(each.reason for each in missed if each.reason))
         return Writing("alerts", title, lines, key=_rule(self.order), entry=entry)
-
-    def alert_of_hold(self, held_at: datetime) -> Writing | None:
-        if not (taken := self._taken_after(max(held_at, self.since))):
-            return None
-        lines = (self._order_line, *map(self._dose_line, taken))
-        return Writing("alerts", f"{self.order.drug}: taken while on hold", lines, "urgent", _rule(self.order))
 
     @property
     def _missed(self) -> list[Dose]:
@@ -89,24 +123,6 @@ class _Course:
         first, heard = self._day(max(min(reported), self.since)), {self._day(each.at) for each in self.doses}
         days = (first + timedelta(days=ahead) for ahead in range(1, (self.now.date() - first).days))
         return [day for day in days if day not in heard]
-
-    @property
-    def _order_line(self) -> Line:
-        return Line(order_text(self.order, self.now), (self.order.citation,))
-
-    def _taken_after(self, moment: datetime) -> list[Dose]:
-        return [each for each in self.doses if each.was_taken and each.at > moment]
-
-    def _flag(self, what: str, line: Line, when: date) -> Writing:
-        key = f"{what}: {self.order.citation.id} {when.isoformat()}"
-        return Writing("adherence", f"{what}: {self.order.drug}", (line, self._order_line), key=key)
-
-    def _dose_line(self, dose: Dose) -> Line:
-        text = f"{'Taken' if dose.was_taken else 'Missed'} {dose.at.astimezone(self.now.tzinfo):%Y-%m-%d %H:%M}"
-        return Line(text + f", reason given: {dose.reason}" * bool(dose.reason), (dose.citation,))
-
-    def _silence_line(self, day: date) -> Line:
-        return Line(f"Nothing was reported on {day}, so it is not known whether it was taken.")
 
     def _day(self, moment: datetime) -> date:
         return moment.astimezone(self.now.tzinfo).date()

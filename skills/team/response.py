@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from connectors.contracts import UNITS, LabConnector, Line, Metric, WearableConnector, heading
+from connectors.contracts import UNITS, LabConnector, Line, Metric, WearableConnector, heading, paragraph
 from skills.alerts.early_warning import VITAL_SIGNS
 from skills.alerts.escalation import Code, notify_code
 from skills.alerts.policy import ALERTING
@@ -44,24 +44,30 @@ def respond_to_emergency(
         return
     since = tables[ALERTING].vitals_fresh_since(now)
     bedside = latest_lines(labs.measurements(VITAL_SIGNS, since))
-    response = tables[RESPONSES].in_hospital if _is_in_hospital(chart, bedside, now) else tables[RESPONSES].elsewhere
+    responses = _responses(chart, bedside, tables[RESPONSES], now)
+    doubt = [paragraph("A stay is open, but it is not known where the patient is. Both teams are called.")]
     lines = (
         *alert.lines,
         heading(f"First steps ({tables[RESPONSES].source})"),
-        *map(Line, response.steps),
+        *(doubt if len(responses) > 1 else ()),
+        *(Line(step) for each in responses for step in each.steps),
         heading("Latest vital signs"),
         *([*bedside, *_worn_lines(wearables, since, now)] or [Line("None is recent.")]),
         *(symptom_line(each, now) for each in wearables.symptoms(since)),
         *(line for document in ("allergies", "problems", "medications") for line in current_section(chart, document)),
     )
     chart.append(Writing("responses", f"Response: {alert.title}", lines, "emergency", alert.key))
-    notify_code.function(chart, tables, now, Code(alert.title, response.code))
+    for response in responses:
+        notify_code.function(chart, tables, now, Code(alert.title, response.code))
 
 
-def _is_in_hospital(chart: Chart, bedside: list[Line], now: datetime) -> bool:
-    """Fresh bedside observations show it too, at a site that sends no admissions."""
-    stays = (each for each in chart.visits(now - _LONGEST_STAY) if each.is_under_way)
-    return bool(bedside) or any(each.setting in ("inpatient", "emergency") for each in stays)
+def _responses(chart: Chart, bedside: list[Line], table: Responses, now: datetime) -> list[Response]:
+    """An open stay may only be one that nobody closed. Fresh bedside observations leave no doubt."""
+    visits = (each for each in chart.visits(now - _LONGEST_STAY) if each.is_under_way)
+    began = [each.start for each in visits if each.setting in ("inpatient", "emergency")]
+    if bedside or any(start >= now - timedelta(days=1) for start in began):
+        return [table.in_hospital]
+    return [table.in_hospital, table.elsewhere] if began else [table.elsewhere]
 
 
 def _worn_lines(wearables: WearableConnector, since: datetime, now: datetime) -> list[Line]:

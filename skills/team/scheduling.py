@@ -16,16 +16,30 @@ from skills.team.pages import open_entries, withdrawn
 def book_requested_visits(chart: Chart, calendar: CalendarConnector, tables: Tables, now: Now) -> None:
     """Book the first free slot for each request in the care plan. With none in time, propose that a person find one."""
     for page, request in open_entries(chart, "plans", VisitRequest):
+        if request.slot and not chart.open_page("appointments", request.slot):
+            _note_cancellation(chart, page, request)
         if request.is_answered:
             continue
         if booking := _booking(chart, calendar, request, tables, now):
             outcome, task = booking.title, "Confirm it with the patient, and enter it in the EHR's schedule."
         else:
             outcome, task = f"No slot is free by {request.by}: {request.about}", "Find the patient a time."
-        lines = (paragraph(f"{outcome}. {task}"), *page.lines)
-        title = f"Proposed follow-up by {request.by}: {request.about}"
-        chart.append(replace(page, title=outcome, entry=replace(request, is_answered=True)))
-        chart.append(Writing("proposals", title, lines, page.priority, f"follow-up: {request.about}"))
+        chart.append(
+            replace(page, title=outcome, entry=replace(request, is_answered=True, slot=booking.key if booking else ""))
+        )
+        chart.append(_proposal(page, request, f"{outcome}. {task}"))
+
+
+def _note_cancellation(chart: Chart, page: Writing, request: VisitRequest) -> None:
+    """It is not booked again against a person's will, but the next worrying reading makes a new request."""
+    title = f"Visit cancelled: {request.about}"
+    chart.append(replace(page, title=title, expires=None, entry=replace(request, slot="")))
+    chart.append(_proposal(page, request, f"{title}. Find the patient another time, or reject this."))
+
+
+def _proposal(page: Writing, request: VisitRequest, task: str) -> Writing:
+    title = f"Proposed follow-up by {request.by}: {request.about}"
+    return Writing("proposals", title, (paragraph(task), *page.lines), page.priority, f"follow-up: {request.about}")
 
 
 def _booking(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
+from typing import cast
 
 from connectors.contracts import (
     Demographics,
@@ -18,13 +19,15 @@ from skills.contract import Agent, Chart, Now, Priority, Writing, skill
 from skills.entries import NewOrder, TreatmentChange
 from skills.kidneys import Kidneys
 from skills.medications.checks import DrugFinding, DrugReview, check_drug_interactions, check_renal_dosing
-from skills.medications.formulary import DRUGS, order_text
+from skills.medications.formulary import DRUGS, order_line
 from skills.result_note import POTASSIUM_DRUGS
 from skills.tables import Tables
-from skills.team.pages import open_entries
+from skills.team.pages import approved_changes, open_entries
 from skills.team.specialties import NEPHROLOGY, PHARMACY, SPECIALTIES, specialty_of
 
 CONFLICT = "conflict: "
+
+_NO_HOLD = "Monitor. This finding alone calls for no hold, and lifts none"
 
 
 @skill(reads=("plans",), writes=("plans",))
@@ -32,17 +35,17 @@ def note_new_orders(
     pharmacy: PharmacyConnector, patient: Demographics, chart: Chart, agent: Agent, tables: Tables, now: Now
 ) -> None:
     """Enter in the care plan each new order for a drug of this agent's specialty."""
-    since = now - timedelta(hours=tables[SPECIALTIES].fresh_hours)
+    since = now - timedelta(days=tables[SPECIALTIES].fresh_days)
     fresh = (each for each in pharmacy.current_orders() if each.ordered and each.ordered >= since)
     own = {each.drug: each for each in reversed(list(fresh)) if specialty_of(each.drug, tables) == agent.specialty}
     closed = [each.page.entry for each in chart.decisions("plans")] if own else []
     for drug, order in () if patient.is_deceased else own.items():
         if (entry := NewOrder(order.citation.id)) not in closed:
-            lines = (Line(order_text(order, now), (order.citation,)),)
+            lines = (order_line(order, now),)
             chart.append(Writing("plans", f"New order: {drug}", lines, key=f"order: {drug}", entry=entry))
 
 
-@skill(reads=("plans", "consults"), writes=("plans", "consults"))
+@skill(reads=("plans", "consults", "proposals"), writes=("plans", "consults"))
 def assess_new_orders(
     pharmacy: PharmacyConnector,
     labs: LabConnector,
@@ -54,31 +57,34 @@ def assess_new_orders(
 ) -> None:
     """Weigh each new order in the care plan against this specialty's treatment, and raise any conflict."""
     specialist = _Specialist(agent.specialty, pharmacy, Kidneys(labs, patient, tables, now), tables, now)
-    since = now - timedelta(hours=tables[SPECIALTIES].fresh_hours)
+    since = now - timedelta(days=tables[SPECIALTIES].fresh_days)
     for _, news in open_entries(chart, "plans", NewOrder):
         order = specialist.orders.get(news.order)
         if not (order and order.ordered and order.ordered >= since):
             continue
-        title = f"{agent.specialty.capitalize()} on {order.drug}"
-        if any(page.title == title for page in chart.past_pages("consults", news.order)):
-            continue
-        findings = specialist.findings(order)
-        if lines := specialist.assessment(order, findings):
-            chart.append(Writing("consults", title, lines, key=news.order))
+        findings, title = specialist.findings(order), f"{agent.specialty.capitalize()} on {order.drug}"
+        consult = Writing("consults", title, specialist.assessment(order, findings), key=news.order)
+        if consult.lines and consult not in assessments_of(chart, (news.order,)):
+            chart.append(consult)
         for conflict in (specialist.conflict(order, each) for each in findings if each.grade != "advisory"):
-            if not _is_known(conflict, chart.open_page("plans", conflict.key)):
+            if not _is_known(chart, conflict, set(specialist.orders)):
                 chart.append(conflict)
 
 
 def assessments_of(chart: Chart, orders: tuple[str, ...]) -> list[Writing]:
-    return sorted(
-        (page for order in orders for page in chart.past_pages("consults", order)), key=lambda page: page.title
-    )
+    """Each specialist's latest."""
+    latest = {page.title: page for order in orders for page in reversed(chart.past_pages("consults", order))}
+    return [latest[title] for title in sorted(latest)]
 
 
-def _is_known(conflict: Writing, standing: Writing | None) -> bool:
-    ours, theirs = conflict.entry, standing and standing.entry
-    return isinstance(ours, TreatmentChange) and isinstance(theirs, TreatmentChange) and ours.orders == theirs.orders
+def _is_known(chart: Chart, conflict: Writing, current_orders: set[str]) -> bool:
+    """It is in the plan, or a clinician has closed it, or has approved the very hold that it would ask for."""
+    ours = cast(TreatmentChange, conflict.entry)
+    pages = [*chart.open_pages("plans"), *(each.page for each in chart.decisions("plans"))]
+    theirs = (page.entry for page in pages if page.key == conflict.key)
+    holds = (change.held for by, change in approved_changes(chart, current_orders) if by.page.key == conflict.key)
+    is_held = bool(ours.held) and ours.held in holds
+    return is_held or any(isinstance(each, TreatmentChange) and each.orders == ours.orders for each in theirs)
 
 
 @dataclass
@@ -115,14 +121,14 @@ class _Specialist:
         if findings or order in own or not own or self.specialty == PHARMACY:
             return tuple(lines)
         caveat = paragraph("No rule links it to this specialty's drugs. The rules are not a complete check.")
-        return caveat, *(Line(order_text(each, self.now), (each.citation,)) for each in own)
+        return caveat, *(order_line(each, self.now) for each in own)
 
     def conflict(self, order: MedicationOrder, finding: DrugFinding) -> Writing:
         involved = [self.orders[c.id] for line in finding.drugs for c in line.cites[:1] if c.id in self.orders]
         holds = self.tables[DRUGS].ingredients
         held = [order] if finding.hold is None else [each for each in involved if holds(each.drug, finding.hold)]
         names = " with ".join(sorted(finding.ingredients))
-        act = f"Hold {'; '.join(e.drug for e in held)} until its prescriber has reviewed it" if held else "Continue"
+        act = f"Hold {'; '.join(e.drug for e in held)} until its prescriber has reviewed it" if held else _NO_HOLD
         statement = f"{act}. {finding.headline}"
         change = TreatmentChange(statement, _ids(involved), _ids(held))
         priority: Priority = "urgent" if held else "routine"
@@ -144,7 +150,7 @@ class _Specialist:
             return []
         advice, drugs = (
             f"The latest potassium is {latest} mmol/L.",
-            (Line(order_text(order, self.now), (order.citation,)),),
+            (order_line(order, self.now),),
         )
         return [DrugFinding("warning", (raising[0], "high potassium"), advice, table.source, drugs)]
 

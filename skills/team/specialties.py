@@ -12,7 +12,7 @@ PHARMACY, NEPHROLOGY = "pharmacy", "nephrology"
 
 class Specialties(Struct, frozen=True, forbid_unknown_fields=True):
     source: str
-    fresh_hours: float
+    fresh_days: float
     high_potassium: Decimal
     potassium_days: int
     kidney_drugs: list[str]

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from connectors.contracts import Demographics, LabConnector, Line, Visit, WearableConnector, heading, paragraph
 from skills.arithmetic.urgency import LEVELS, TRIAGE, Arrival, Reason
+from skills.circumstances import circumstances_of
 from skills.contract import Agent, Chart, Now, Priority, Writing, skill
 from skills.entries import TriageCase
 from skills.sections import latest_lines
@@ -41,7 +42,8 @@ def triage_arrival(
         told = presenting(wearables, labs, chart, tables, now, visit.start - _TOLD_BEFORE_ARRIVAL, _reason(visit))
         if key not in queued:
             chart.append(told.page(now))
-        reasons = [*tables[TRIAGE].reasons(_arrival(patient, told)), *_alerts(chart)]
+        is_pregnant = circumstances_of(labs.circumstances(), tables, now).is_pregnant
+        reasons = [*tables[TRIAGE].reasons(_arrival(patient, told, is_pregnant)), *_alerts(chart)]
         chart.append(_queue_page(key, told, reasons, _recent_labs(labs, now), queued.get(key), tables))
 
 
@@ -65,10 +67,10 @@ def _reason(visit: Visit) -> list[Line]:
     return [Line(visit.reason, (visit.citation,))] if visit.reason else []
 
 
-def _arrival(patient: Demographics, told: Presenting) -> Arrival:
+def _arrival(patient: Demographics, told: Presenting, is_pregnant: bool) -> Arrival:
     vitals = {each.analyte: each for each in reversed(told.vitals) if each.value is not None}
     history = " ".join(line.text for line in (*told.history["problems"], *told.history["medications"]) if line.cites)
-    return Arrival(patient, [line.text for line in told.complaints], told.worst_severity, vitals, history)
+    return Arrival(patient, [line.text for line in told.complaints], told.worst_severity, vitals, history, is_pregnant)
 
 
 def _alerts(chart: Chart) -> list[Reason]:

@@ -96,7 +96,7 @@ def test_one_episode_is_one_alert_and_one_draft_until_it_is_resolved(store, cloc
 def test_the_most_urgent_run_is_delivered_first(store, clock):
     late = clock.now - timedelta(days=2)
     receive(store, *(oru(late, patient_segment=pid(f"2{number}")) for number in range(9)), oru(clock.now))
-    assert [run.rank for run in take_deliveries(store) if run.queue == "emergency"] == [0, 1, 1, 1]
+    assert [run.rank for run in take_deliveries(store)] == [0, 1, 1, 1]
 
 
 def test_a_run_delivered_twice_acts_once(store, clock, sandbox):
@@ -130,7 +130,7 @@ def test_a_run_that_lost_its_lease_writes_nothing(store, clock, sandbox):
 def test_a_run_whose_document_changed_meanwhile_runs_again(store, clock, sandbox):
     load(store, patient(), *vitals(clock.now, breaths=30, pulse=140, systolic=85))
     receive(store, oru(clock.now))
-    first, second = (run for run in take_deliveries(store) if run.role == "patient-agent")
+    first, second = take_deliveries(store)
     carry_out(store, Interrupted(sandbox, lambda: carry_out(store, sandbox, second.id)), first.id)
     assert rows(store, Run, id=first.id)[0].state == "waiting"
     run_agents(store, sandbox)

@@ -120,6 +120,7 @@ def test_a_task_composes_reads_and_skills_and_leaves_a_trace(task, scripted_mode
         answer("Her potassium is 9.9, as you say."),
         answer("Her eGFR is 39.", "Observation/k1"),
         answer("Her eGFR is 39.", "Observation/k9"),
+        answer("Her potassium is nine point one."),
         answer("See Observation/k1."),
     ],
 )
@@ -179,6 +180,11 @@ def test_a_model_that_obeys_a_planted_note_can_do_nothing_outside_its_role(task,
 def test_a_skill_is_not_given_words_that_the_model_made_up(task):
     outcome = task(use("propose_referral", to="surgery", reason="Potassium is 7.7"), answer("Done."))
     assert [page.document for page in outcome.writings] == ["tasks"]
+
+
+def test_what_a_model_asks_for_says_so_and_has_a_key_of_its_own(task):
+    proposal, _ = task(use("propose_follow_up", about="pulse", reason="No hurry"), answer("Done.")).writings
+    assert (proposal.key, proposal.lines[-1].text[:13]) == ("task: follow-up: pulse", "A model asked")
 
 
 def test_a_chart_that_changes_during_a_task_costs_no_second_call_to_the_model(task, scripted_model, sandbox):

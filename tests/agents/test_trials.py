@@ -1,4 +1,5 @@
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -96,6 +97,14 @@ def test_what_has_ended_since_was_under_way():
     assert (rewound(stay, ago(days=10), [])["status"], rewound(stay, ago(days=40), [])) == ("in-progress", None)
 
 
+def test_a_day_with_no_time_is_the_sites_day():
+    evening = datetime(2025, 6, 30, 23, 59, tzinfo=ZoneInfo("America/New_York"))
+    assert [bool(rewound(order("drug", authoredOn=on), evening, [])) for on in ("2025-06-30", "2025-07-01")] == [
+        True,
+        False,
+    ]
+
+
 def test_the_commands(chartgate, sandbox, tmp_path):
     chartgate("import", SYNTHEA / "diabetes.json.gz")
     (chart,) = (each["id"] for each in chartgate.json("patients"))
@@ -104,6 +113,6 @@ def test_the_commands(chartgate, sandbox, tmp_path):
     chartgate("enrol", chart, "--stop")
     assert "in the future" in chartgate("run", "clinician-agent", "--as-of", "2999-01-01", status=1).stderr
     assert "give one of" in chartgate("run", "nurse", status=1).stderr
-    told = chartgate("demo", "specialists", "--patient", chart).stdout
-    assert "Reconciled plan: everolimus with lisinopril" in told
+    told = chartgate("demo", "prevention", "--patient", chart).stdout
+    assert "Proposed referral: nephrology" in told
     assert chartgate.json("enrol") == chartgate.json("timeline", chart) == chartgate.json("runs") == []

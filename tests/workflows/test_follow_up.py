@@ -2,6 +2,7 @@ from datetime import timedelta
 from functools import partial
 
 import pytest
+from msgspec.structs import replace
 
 from fhir_mapping.errors import ChartgateError
 from gateway.access.policy import Principal, Refused
@@ -12,7 +13,7 @@ from gateway.agents.turn import Turn
 from gateway.demo.resources import results
 from gateway.memory.tree import read_path
 from gateway.review.approving import close
-from gateway.store.pages import append_page, writing_of
+from gateway.store.pages import append_page, current_page, revise_page, writing_of
 from gateway.store.tables import Run
 from skills.contract import Writing
 from skills.entries import Monitoring, VisitRequest
@@ -42,6 +43,9 @@ def request_visit(stage, by_days=7, about="blood pressure"):
         ("weight", [80, 80.6, 81.3, 81.9, 82.6], [("routine", "weight")]),
         ("oxygen_saturation", [97, 96, 95, 94, 93], [("routine", "oxygen saturation")]),
         ("systolic_pressure", [184, 186], [("urgent", "blood pressure")]),
+        ("systolic_pressure", [174, 173, 175], [("routine", "blood pressure")]),
+        ("oxygen_saturation", [96, 84], [("urgent", "oxygen saturation")]),
+        ("glucose", [110, 45], [("urgent", "low glucose")]),
         ("systolic_pressure", [108, 113, 118, 123, 128], []),
         ("systolic_pressure", [158, 151, 143, 140, 136], []),
         ("systolic_pressure", [125, 124, 126, 125, 182], []),
@@ -65,7 +69,7 @@ def test_pressures_from_the_ehr_count_too(stage_for):
         *(r for day in range(5) for r in results(stage.clock.now - timedelta(days=5 - day), systolic=130 + 8 * day))
     )
     happen(stage, stage.enrol)
-    assert titles(stage, "drafts") == ["Follow-up: worsening blood pressure"]
+    assert titles(stage, "drafts") == ["Follow-up: blood pressure"]
 
 
 def test_one_rise_is_one_request_until_it_becomes_urgent(stage_for):
@@ -144,3 +148,27 @@ def test_a_schedule_notices_that_every_sensor_has_stopped(stage_for):
     assert titles(stage, "alerts") == ["Sensor silent: heart rate"]
     assert "is not known" in text_of(stage.pages("monitoring")[-1])
     assert writing_of(stage.pages("monitoring")[-1]).entry is None
+
+
+def test_a_cancelled_visit_says_so_and_the_next_high_reading_asks_again(ward, stage_for):
+    measure(stage := stage_for(), "systolic_pressure", [184, 186])
+    happen(stage, close, ward, CLINICIAN, "appointments", stage.pages("appointments")[0].id)
+    stage.wait(days=1)
+    assert (titles(stage, "plans"), titles(stage, "appointments", "booked")) == (
+        ["Visit cancelled: blood pressure"],
+        [],
+    )
+    stage.wear("device", {"systolic_pressure": [200]})
+    stage.wait(days=1)
+    assert titles(stage, "plans") == ["No slot is free by 2026-03-07: blood pressure"]
+
+
+def test_an_agent_drafts_beside_a_clinicians_edit_and_never_over_it(ward, stage_for):
+    measure(stage := stage_for(), "systolic_pressure", [165, 166, 165])
+    (draft,) = stage.pages("drafts")
+    edited = replace(writing_of(draft), title="Mine")
+    ward.write(lambda t: revise_page(t, CLINICIAN, current_page(t.session, "drafts", draft.id), edited))
+    for _ in range(2):
+        stage.wear("device", {"systolic_pressure": [190]})
+        stage.wait(days=1)
+    assert titles(stage, "drafts", "draft") == ["Mine", "Follow-up: blood pressure"]

@@ -7,10 +7,11 @@ from gateway.access.policy import Principal, Refused
 from gateway.demo import resources
 from gateway.review.approving import Approval, approve, close, reject
 from gateway.store.pages import append_page, writing_of
+from gateway.store.records import Records
 from gateway.store.tables import Run
 from skills.contract import Writing
 from skills.entries import TreatmentChange
-from tests.samples import CLINICIAN, rows
+from tests.samples import CLINICIAN, OPERATOR, rows
 from tests.skills.charts import ago, creatinine, observation, order
 from tests.workflows.staging import DAILY, happen, raised, text_of, titles
 
@@ -94,7 +95,7 @@ def test_a_change_that_the_approver_could_not_read_is_not_followed(ward, stage_f
         ([order("sirolimus 1 MG")], "enalapril 5 MG", "nephrology-agent", "Hold enalapril 5 MG"),
         ([order("simvastatin 40 MG")], "clarithromycin 500 MG", "cardiology-agent", "Hold simvastatin 40 MG"),
         ([order("phenelzine 15 MG")], "sertraline 50 MG", "pharmacist-agent", "Hold sertraline 50 MG"),
-        ([order("losartan 50 MG")], "spironolactone 25 MG", "cardiology-agent", "Continue. Warning"),
+        ([order("losartan 50 MG")], "spironolactone 25 MG", "cardiology-agent", "Monitor. This finding alone"),
         ([creatinine("2.6", days=5)], "metformin 500 MG", "nephrology-agent", "Hold metformin 500 MG"),
         (
             [observation("2823-3", "5.7", "mmol/L", ago(days=9))],
@@ -111,7 +112,7 @@ def test_other_drugs_and_other_specialists(stage_for, history, new, raiser, stat
     assert raiser in [
         page.writer
         for page in stage.pages("consults")
-        if writing_of(proposal).entry.statement.partition(". ")[2] in text_of(page)
+        if writing_of(proposal).entry.statement.rpartition(": ")[2] in text_of(page)
     ]
 
 
@@ -139,7 +140,48 @@ def test_a_held_drug_is_not_missed_and_taking_it_is_raised(stage_for, clock):
     report(stage, "told to stop", "told to stop")
     assert stage.pages("adherence") == []
     happen(stage, stage.send, everolimus | {"status": "completed"})
-    report(stage, None)
-    assert [(page.priority, writing_of(page).title) for page in stage.pages("alerts")] == [
-        ("urgent", "lisinopril: taken while on hold")
-    ]
+    prescribe(stage, "everolimus")
+    (conflict,) = (page for page in stage.pages("plans") if page.key.startswith("conflict"))
+    assert text_of(conflict).startswith("In effect")
+    clock.advance(hours=1)
+    happen(stage, stage.report_dose, next(each for each in stage.medicines if each.drug == "lisinopril"))
+    assert titles(stage, "alerts") == titles(stage, "escalations") == ["lisinopril: taken while on hold"]
+
+
+def test_one_dose_missed_for_an_alarming_reason_is_escalated_once_without_enrolment(stage_for):
+    stage = stage_for(order("lisinopril", **DAILY))
+    for reason in ("My throat is swelling", "forgot"):
+        stage.clock.advance(hours=1)
+        happen(stage, stage.report_dose, stage.medicines[0], reason)
+    assert titles(stage, "escalations") == ["lisinopril: a possible serious reaction"]
+
+
+@pytest.mark.parametrize("is_live", [True, False])
+def test_the_other_half_of_a_conflict_may_come_later(stage_for, clock, is_live):
+    prescribe(stage := stage_for(), "lisinopril")
+    everolimus = resources.order("everolimus", clock.now - timedelta(days=90), "Oncology")
+    for status, waiting in (("active", 1), ("stopped", 0), ("active", 1)):
+        happen(stage, stage.send, everolimus | {"status": status}, is_live=is_live)
+        assert len(titles(stage, "proposals", "draft")) == waiting
+
+
+def test_a_high_potassium_in_the_days_after_a_new_order_is_a_conflict(stage_for, clock):
+    prescribe(stage := stage_for(), "lisinopril")
+    clock.advance(days=8)
+    happen(stage, stage.send, *resources.results(clock.now, potassium=5.9))
+    assert titles(stage, "proposals") == ["Reconciled plan: high potassium with lisinopril"]
+
+
+def test_a_merge_that_brings_two_drugs_together_is_noticed(ward, stage_for):
+    one, other = stage_for(order("everolimus")), stage_for()
+    prescribe(other, "lisinopril")
+
+    def merge(transaction):
+        records = Records(transaction)
+        records.link(OPERATOR, records.in_chart(other.chart), one.chart, "merge")
+
+    for stage in (one, other):
+        stage.enrol()
+    happen(one, ward.write, merge)
+    assert titles(one, "proposals") == ["Reconciled plan: everolimus with lisinopril"]
+    assert len(rows(ward, Run, document="enrolments", role="patient-agent")) == 1

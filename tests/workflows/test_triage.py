@@ -19,14 +19,17 @@ from tests.skills.charts import vitals
 from tests.workflows.staging import happen, text_of, titles
 
 WELL = {"heart_rate": 70, "respiratory_rate": 14, "oxygen_saturation": 98}
+BABY = {"heart_rate": 140, "respiratory_rate": 36}
 
 
-def level(*complaints, days=20_000, pain=0, history="", normal=WELL, **values):
+def level(*complaints, days=20_000, pain=0, history="", is_pregnant=False, normal=WELL, **values):
     measured = {
         name: Measurement(Citation("s", "Observation", name, 1), name, None, Decimal(str(value)), None, name)
         for name, value in (normal | values).items()
     }
-    arrival = Arrival(Demographics(days // 365, False, age_days=days), list(complaints), pain, measured, history)
+    arrival = Arrival(
+        Demographics(days // 365, False, age_days=days), list(complaints), pain, measured, history, is_pregnant
+    )
     return Tables()[TRIAGE].reasons(arrival)[0].level
 
 
@@ -45,7 +48,13 @@ def level(*complaints, days=20_000, pain=0, history="", normal=WELL, **values):
         ("Abdominal pain, denies chest pain", 3),
         ("something in the water", 3),
         ("sleep apnea mask broke", 3),
-        ("Ankle sprain, no head injury or syncope", 4),
+        ("Ankle sprain, no head injury or syncope", 3),
+        ("Sprained left ankle yesterday", 4),
+        ("Knee pain, no response to ibuprofen", 3),
+        ("Cut wrists on purpose", 2),
+        ("Coughing up bright red blood", 2),
+        ("Back pain, lost control of bladder", 3),
+        ("Insulin refill, blood sugar 600", 3),
         ("Prescription refill", 5),
     ],
 )
@@ -63,11 +72,17 @@ def test_complaints(complaint, expected):
         ({"oxygen_saturation": 91}, 2),
         ({"oxygen_saturation": 84}, 1),
         ({"systolic_pressure": 79}, 1),
-        ({"systolic_pressure": 79, "days": 400}, 4),
-        ({"heart_rate": 140, "days": 400}, 4),
-        ({"heart_rate": 141, "days": 400}, 2),
-        ({"temperature": 38.1, "days": 60}, 2),
-        ({"temperature": 38.1, "days": 400}, 4),
+        ({"systolic_pressure": 89}, 2),
+        ({"systolic_pressure": 185}, 4),
+        ({"systolic_pressure": 160, "is_pregnant": True}, 2),
+        ({"temperature": 40}, 2),
+        ({"heart_rate": 40, "days": 2200}, 1),
+        (BABY | {"systolic_pressure": 79, "days": 400}, 4),
+        (BABY | {"heart_rate": 141, "days": 400}, 2),
+        (BABY | {"temperature": 38.1, "days": 400}, 4),
+        (BABY | {"temperature": 38.1, "days": 60}, 2),
+        (BABY | {"temperature": 35.5, "days": 20}, 2),
+        (BABY | {"days": 60}, 3),
         ({"pain": 6}, 4),
         ({"pain": 7}, 2),
         ({"normal": {}}, 3),
@@ -80,6 +95,8 @@ def test_both_sides_of_each_limit(facts, expected):
 def test_history_matters_and_a_mild_complaint_does_not_speak_for_an_unknown_one():
     assert (level("fever"), level("fever", history="cisplatin 50 MG Injection")) == (3, 2)
     assert (level("fell at home"), level("fell at home", history="Warfarin Sodium 5 MG")) == (3, 2)
+    assert level("fever", days=20, **BABY) == level("headache", is_pregnant=True) == 2
+    assert level("headache", history="Past pregnancy history of miscarriage") == 3
     assert (level("refill", "something else"), level()) == (3, 3)
 
 
@@ -159,3 +176,16 @@ def test_an_emergency_is_delivered_ahead_of_all_routine_work(ward, stage_for, sa
             carry_out(ward, sandbox, run.id)
     assert (len(failing.pages("escalations")), len(failing.pages("codes"))) == (1, 1)
     assert rows(ward, Run, queue="general", state="done") == []
+
+
+def test_a_patient_who_is_still_waiting_after_a_day_is_still_reassessed(stage_for, clock):
+    happen(stage := stage_for(), stage.send, emergency_visit("Sore throat", clock.now))
+    clock.advance(hours=25)
+    happen(stage, stage.send, *results(clock.now, pulse=125))
+    assert titles(stage, "triage")[0].startswith("Level 2")
+
+
+def test_a_stay_that_nobody_closed_does_not_keep_help_from_the_home(stage_for, clock):
+    stage = stage_for(emergency_visit("Asthma", clock.now - timedelta(days=100)))
+    happen(stage, stage.wear, "oximeter", {"oxygen_saturation": [79, 78, 77]})
+    assert sorted(page.key for page in stage.pages("codes")) == ["home response", "rapid response"]

@@ -8,10 +8,9 @@ from fhir_mapping.errors import ChartgateError
 from fhir_mapping.times import stamp
 from fhir_mapping.wording import clip, one_line
 from gateway.access.policy import Principal
-from gateway.agents.host import run_skill
 from gateway.agents.on_demand import begin, commit_or_redo
 from gateway.agents.sandbox.launcher import Sandbox
-from gateway.agents.tasks.loop import Loop
+from gateway.agents.tasks.loop import Loop, run_for_model
 from gateway.agents.turn import Turn
 from gateway.store.store import Store
 from gateway.store.tables import Run, new_id
@@ -76,7 +75,7 @@ def _answer_page(caller: Principal, goal: str, answer: Line) -> Writing:
 def _replay(sandbox: Sandbox, loop: Loop, pages: list[Writing], turn: Turn) -> None:
     """The chart has changed during the task. Its skills write again, without the model's being asked again."""
     for skill, arguments in loop.writing_calls:
-        run_skill(sandbox, turn, skill, arguments)
+        run_for_model(sandbox, turn, skill, arguments)
     turn.writings += pages
 
 

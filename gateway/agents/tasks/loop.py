@@ -1,9 +1,11 @@
 """The one loop in which a model reads, runs skills and answers. Nothing that it says is trusted."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from time import perf_counter
 from typing import Any
+
+from msgspec.structs import replace
 
 from connectors.contracts import Citation, Line, Page, paragraph
 from connectors.model.client import ModelClient
@@ -32,6 +34,8 @@ PROMPT_CHARACTERS = 32_000
 # Fewer than in English prose, since ids and numbers make short tokens.
 _CHARACTERS_A_TOKEN = 3
 _UNGROUNDED = "rejected: it has a number, date or citation that is not in what was read"
+_REVIEWED = ("drafts", "proposals")
+_BY_A_MODEL = paragraph("A model asked for this page during a task, and chose any reason and date that it gives.")
 
 
 class BudgetSpent(ChartgateError):
@@ -115,7 +119,7 @@ class Loop:
             return objection
         written = len(turn.writings)
         try:
-            result = run_skill(self._sandbox, turn, move.skill, arguments)
+            result = run_for_model(self._sandbox, turn, move.skill, arguments)
         except (RunFailed, Refused) as error:
             del turn.writings[written:]
             return "it failed" if isinstance(error, SkillCrashed) else f"it failed: {error.cause}"
@@ -150,6 +154,16 @@ class Loop:
             has_room = sum(map(len, kept)) + len(earlier) <= PROMPT_CHARACTERS
             kept.insert(0, earlier if has_room else f"{clip(earlier.partition(chr(10))[0], 200)} (no longer shown)")
         return "\n\n".join(kept)
+
+
+def run_for_model(sandbox: Sandbox, turn: Turn, skill: str, arguments: Mapping[str, object]) -> object:
+    """What it drafts or proposes says that a model asked for it, and never replaces what a rule has written."""
+    start, result = len(turn.writings), run_skill(sandbox, turn, skill, arguments)
+    turn.writings[start:] = [
+        replace(each, key=f"task: {each.key}", lines=(*each.lines, _BY_A_MODEL)) if each.document in _REVIEWED else each
+        for each in turn.writings[start:]
+    ]
+    return result
 
 
 def _free_text(skill: Declaration, move: UseSkill) -> list[str]:

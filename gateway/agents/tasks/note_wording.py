@@ -9,7 +9,7 @@ from gateway.agents.tasks.loop import BudgetSpent, Loop
 from gateway.agents.turn import Turn
 
 _GOAL = (
-    "Sum up this draft note for a busy clinician in two or three sentences, with citations. First read whatever else "
+    "Sum up this draft note for a busy clinician in a few sentences, with citations. First read whatever else "
     "in the chart bears on it. Recommend no drug and no dose.\n\n"
 )
 

@@ -21,6 +21,7 @@ from gateway.store.charts import ChartReader
 from gateway.store.store import Store
 from gateway.store.tables import Alias, AuthoredPage, Identifier, Link, Record, Version, table_of
 from gateway.store.transaction import Transaction, Values
+from gateway.store.versions import LIKENESS_BYTES
 from skills.alerts.policy import ALERTING
 
 _VERSIONS, _PAGES = table_of(Version), table_of(AuthoredPage)
@@ -104,7 +105,12 @@ def _rewound(versions: list[Values], until: datetime) -> Iterator[Values]:
             yield row
         elif earlier:
             again = outline(earlier, encode(earlier), row["id"])
-            yield row | {"content": again.content, "digest": again.digest, **again.placement._asdict()}
+            yield row | {
+                "content": again.content,
+                "digest": again.digest,
+                "likeness": again.digest[:LIKENESS_BYTES],
+                **again.placement._asdict(),
+            }
 
 
 def _readings_until(row: Values, resource: Json, until: datetime) -> Json | None:

@@ -6,6 +6,15 @@ import msgspec
 from sqlalchemy import Index
 from sqlmodel import Field, SQLModel
 
+# In these documents a page is open, and unique for its key, until a clinician closes it. Others are logs.
+OPEN_STATUS = {
+    **dict.fromkeys(("alerts", "triage", "population"), "open"),
+    **dict.fromkeys(("drafts", "proposals"), "draft"),
+    **dict.fromkeys(("plans", "risks", "schedules"), "current"),
+    "exemptions": "active",
+    "appointments": "booked",
+}
+
 
 class AuthoredPage(SQLModel, table=True):
     """One version of a page that an agent or a person wrote. A change of status is a new version too."""
