@@ -142,9 +142,9 @@ def _check_approvable(transaction: Transaction, clinician: Principal, page: Auth
         raise Overtaken(page.id, f"it was already approved by {filing.approved_by}")
     if page.status != "approved":
         as_read(transaction.session, page.document, page.id, OPEN_STATUS[page.document])
-    if (approval.version or (page.number if page.status == "approved" else 1)) != page.number:
-        remedy = f"read it, then approve with --version {page.number}"
-        raise Overtaken(page.id, f"it is now at version {page.number}", remedy)
+        if (approval.version or 1) != page.number:
+            remedy = f"read it, then approve with --version {page.number}"
+            raise Overtaken(page.id, f"it is now at version {page.number}", remedy)
     if not approval.despite_changes and (changed := authored(transaction.session, clinician, page).changed_evidence):
         cause = f"its evidence has changed since it was written: {', '.join(c.reference for c in changed)}"
         raise Overtaken(page.id, cause, "reject it, or approve with --despite-changes")

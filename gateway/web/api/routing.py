@@ -37,7 +37,7 @@ REFUSALS: dict[int | str, Json] = {
     }.items()
 }
 
-_ANSWERS: dict[str, Any] = {"any that is refused": Refusal}
+_ANSWERS: dict[str, Any] = {}
 """The type that each operation answers with."""
 
 
@@ -77,7 +77,9 @@ class Api(APIRouter):
 def described(generate: Callable[[], Json]) -> Json:
     """FastAPI's description, with the types of the answers filled in."""
     document = generate()
-    schemas, named = msgspec.json.schema_components(_ANSWERS.values(), ref_template="#/components/schemas/{name}")
+    (_, *schemas), named = msgspec.json.schema_components(
+        [Refusal, *_ANSWERS.values()], ref_template="#/components/schemas/{name}"
+    )
     document["components"]["schemas"] |= named
     answers = dict(zip(_ANSWERS, schemas, strict=True))
     for operation in (operation for path in document["paths"].values() for operation in path.values()):
