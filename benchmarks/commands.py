@@ -12,7 +12,7 @@ from mcp import Client, StdioServerParameters
 from benchmarks.bundles import write_bundles
 from benchmarks.figures import SCALES, Figure, within
 from benchmarks.processes import COMMAND, chartgate, environment, scratch, served, usage
-from benchmarks.wearables import PATIENT, write_export
+from benchmarks.wearables import BYTES_PER_DAY, PATIENT, write_export
 
 COPIES, IDLE_SECONDS, EXPORT_MEGABYTES = 3, 30, 20
 
@@ -63,7 +63,7 @@ def figures() -> Iterator[Figure]:
                 yield Figure(work, f"{chartgate(home, *command).seconds:.1f} s")
             (folder / "patient.json").write_text(json.dumps(PATIENT))
             chartgate(home, "import", folder / "patient.json")
-            export = write_export(folder / "export.xml", EXPORT_MEGABYTES * scale)
+            export = write_export(folder / "export.xml", EXPORT_MEGABYTES * scale * 10**6 // BYTES_PER_DAY)
             worn = chartgate(home, "wearables", "import", PATIENT["id"], export)
             yield Figure(
                 f"`wearables import`, {EXPORT_MEGABYTES * scale} MB", f"{worn.seconds:.1f} s, {worn.peak_mib:.0f} MiB"

@@ -28,9 +28,9 @@ def about(pid: str, count: int) -> list[bytes]:
 def milliseconds(home: Path, gateway: Served, pid: str) -> tuple[float, float]:
     """Of a message's ACK, and of reading the chart's summary over HTTP."""
     with Store(Home(home)) as store:
-        token = issue_token(store, Principal("benchmark", "operator"), "benchmark", "assistant", timedelta(days=1))
+        token = issue_token(store, Principal("benchmark", "operator"), "benchmark", "clinician", timedelta(days=1))
         chart = find_chart(store, re.search(r"\d{7}", pid)[0])
-    url = f"http://127.0.0.1:{gateway.http_port}/api/charts/{chart}/tree?path=summary.md"
+    url = f"http://127.0.0.1:{gateway.http_port}/api/patients/{chart}/tree?path=summary.md"
     with httpx.Client(headers={"Authorization": f"Bearer {token}"}, trust_env=False) as client:
         read = 1000 / rate(lambda: client.get(url).raise_for_status(), 50)
     return measure(gateway.mllp_port, about(pid, 50), connections=1).median_ms, read

@@ -29,7 +29,7 @@ _SERIES = (
     ("BodyMass", "Scale", "lb", 1, 0, (170.0, 175.0)),
     ("ActiveEnergyBurned", "Watch", "Cal", 360, 60, (0.1, 5.0)),
 )
-_BYTES_PER_DAY = 539_000
+BYTES_PER_DAY = 539_000
 
 
 def export_lines(days: int) -> Iterator[str]:
@@ -49,7 +49,7 @@ def export_lines(days: int) -> Iterator[str]:
     yield "</HealthData>\n"
 
 
-def write_export(file: Path, megabytes: int) -> Path:
+def write_export(file: Path, days: int) -> Path:
     with file.open("w") as stream:
-        stream.writelines(export_lines(megabytes * 10**6 // _BYTES_PER_DAY + 1))
+        stream.writelines(export_lines(days))
     return file

@@ -15,6 +15,12 @@ from gateway.home import HOME_VARIABLE, Home
 from gateway.store.store import Store
 from gateway.store.tables import Event
 
+CONSOLE_SETTINGS = """
+# The demo's one link cannot be used again, so a short idle time would lock its user out.
+[http]
+idle_minutes = 720
+"""
+
 _MARK = "demo"
 
 

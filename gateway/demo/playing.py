@@ -13,7 +13,7 @@ from gateway.access.policy import GATEWAY, Principal
 from gateway.agents.runs import work_off
 from gateway.agents.sandboxes import confining_sandbox
 from gateway.agents.trials.copying import ChartCopy, copy_of
-from gateway.demo.home import demo_home, mark_as_demo
+from gateway.demo.home import CONSOLE_SETTINGS, demo_home, mark_as_demo
 from gateway.demo.patients import FIXTURE_SUFFIX, fixture_files
 from gateway.demo.stage import Stage, StoryClock
 from gateway.demo.workflows import WORKFLOWS
@@ -48,7 +48,7 @@ def played(
         _imported(patient, caller, clock.now) if patient else (_fixture(workflow.fixture, clock.now), True)
     )
     with demo_home(may_reuse=not patient) as home:
-        home.settings_file.write_text(SETTINGS + _SYNTHETIC * is_synthetic, "utf-8")
+        home.settings_file.write_text(SETTINGS + CONSOLE_SETTINGS + _SYNTHETIC * is_synthetic, "utf-8")
         with Store(home, clock) as store, closing(confining_sandbox(store)) as sandbox:
             store.write(copy.write)
             stage = Stage(store, clock, copy.id, partial(work_off, store, sandbox), tell)

@@ -15,7 +15,7 @@ from fhir_mapping.exact_json import Json, decode
 from fhir_mapping.notes import OUR_SYSTEM, plain_lines
 from fhir_mapping.wording import person_name
 from gateway.access.policy import GATEWAY
-from gateway.demo.home import demo_home, mark_as_demo
+from gateway.demo.home import CONSOLE_SETTINGS, demo_home, mark_as_demo
 from gateway.demo.messages import AUTHORITY, LAB, critical_potassium, record_number
 from gateway.demo.patients import seed
 from gateway.demo.playing import verified
@@ -106,7 +106,7 @@ def staged_story(ehr_url: str | None, tell: Callable[[str], None]) -> Iterator[S
         tell(f"1. The {'EHR' if ehr_url else 'practice EHR'} at {url} holds {len(patients)} synthetic patients.")
         patient = next(patient.resource for patient in patients if patient.fixture == "kidney-disease")
         home = stack.enter_context(demo_home())
-        home.settings_file.write_text(_settings(url, record_number(patient)["system"]), "utf-8")
+        home.settings_file.write_text(_settings(url, record_number(patient)["system"]) + CONSOLE_SETTINGS, "utf-8")
         store = stack.enter_context(Store(home))
         gateway = stack.enter_context(serving(store, http_port=0, mllp_port=0))
         yield Story(store, gateway, [patient.resource["id"] for patient in patients], patient, tell)
