@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 HAPI_PORT ?= 8090
 
-.PHONY: install demo test lint hapi fixtures lock
+.PHONY: install demo test lint bench hapi fixtures lock
 
 install: .venv/installed
 
@@ -23,6 +23,10 @@ lint: install
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Needs Java 17 and Maven.
+bench: install
+	$(BIN)/python -m benchmarks
 
 # A real HAPI FHIR JPA server on loopback. Needs Java 17 and Maven.
 hapi:

@@ -1,12 +1,11 @@
 """What a day's traffic costs a deployment: `python -m benchmarks.capacity embedded|redis|rabbitmq`. Linux only."""
 
-import os
 import socket
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from datetime import datetime
 from pathlib import Path
 from random import Random
@@ -17,32 +16,15 @@ from sqlalchemy import text
 from sqlmodel import col, select
 
 from benchmarks.intake import measure
+from benchmarks.processes import COMMAND, usage
 from gateway.store.processes import live_processes
 from gateway.store.store import Store
 from gateway.store.tables import Run
 from tests.faults.deployments import DEPLOYMENTS, Machine
 from tests.faults.traffic import Planned, plan
-from tests.fixtures import COMMAND
 from tests.samples import eventually
 
 FLAT_OUT, STEADY, STEADY_RATE = 10_000, 2_000, 30
-
-
-def family(pid: int) -> list[int]:
-    with suppress(OSError):
-        lists = [file.read_text() for file in Path(f"/proc/{pid}/task").glob("*/children")]
-        return [pid, *(each for children in lists for child in children.split() for each in family(int(child)))]
-    return []
-
-
-def usage(pid: int) -> tuple[float, float]:
-    """The processor seconds and proportional MiB of a process and all that it has started."""
-    ticks = kib = 0
-    for member in family(pid):
-        with suppress(OSError, IndexError):
-            ticks += sum(map(int, Path(f"/proc/{member}/stat").read_text().rpartition(")")[2].split()[11:15]))
-            kib += int(Path(f"/proc/{member}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
-    return ticks / os.sysconf("SC_CLK_TCK"), kib / 1024
 
 
 def send_steadily(gateways: list[Machine], messages: list[Planned]) -> None:
@@ -62,7 +44,7 @@ def send_flat_out(gateways: list[Machine], messages: list[Planned]) -> None:
     shares = [[each.raw for each in messages[n :: len(gateways)]] for n in range(len(gateways))]
     with ThreadPoolExecutor() as pool:
         results = pool.map(measure, [each.mllp_port for each in gateways], shares, [8 // len(gateways)] * len(gateways))
-        print("Flat out, each gateway:", "; and ".join(results))
+        print("Flat out, each gateway:", "; and ".join(map(str, results)))
 
 
 def spread(seconds: list[float]) -> str:

@@ -22,6 +22,7 @@ import pytest
 from connectors.mllp.client import MllpClient
 from connectors.model.client import ModelClient, ModelError
 from connectors.model.settings import ModelSettings
+from connectors.signed_tokens import IssuerUnavailable, ask_issuer
 from fhir_mapping.exact_json import encode
 from gateway import cli
 from gateway.home import Home
@@ -77,6 +78,13 @@ def ask_model(url):
     began = time.process_time()
     with closing(ModelClient(ModelSettings(url=url, name="m", retries=0))) as model, pytest.raises(ModelError) as error:
         model.step("", "", Reply)
+    return str(error.value), time.process_time() - began
+
+
+def ask_for_keys(url):
+    began = time.process_time()
+    with pytest.raises(IssuerUnavailable) as error:
+        ask_issuer("GET", url)
     return str(error.value), time.process_time() - began
 
 
@@ -180,6 +188,12 @@ def test_a_models_reply(kind, capped):
             ask_model,
             server.url,
         )
+
+
+@pytest.mark.parametrize("kind", ANSWERS)
+def test_an_identity_providers_answer(kind, capped):
+    with closing(Stub(lambda _: (200, *ANSWERS[kind]()))) as server:
+        capped("AnswerRefused" if kind in ("large", "bomb") else "no usable answer", ask_for_keys, server.url)
 
 
 @pytest.mark.parametrize("kind", ANSWERS)
