@@ -10,6 +10,9 @@ from fhir_mapping.wording import codes, concept_text, one_line, person_name
 
 IdentifierKind = Literal["record", "untyped", "other"]
 
+# PostgreSQL cannot index much more. A longer identifier stays in its resource, and links nothing.
+LONGEST_NUMBER = 255
+
 _IDENTIFIER_TYPES = "http://terminology.hl7.org/CodeSystem/v2-0203"
 _RECORD_NUMBER_TYPES = {"MR", "MRN", "PI", "PT"}
 # Social security, driving licence, passport and Medicare numbers are shared and mistyped too often to link by.
@@ -38,6 +41,7 @@ def person_of(patient: Json) -> Person:
         (one_line(identifier.get("system", "")), one_line(identifier["value"])): _kind(identifier)
         for identifier in patient.get("identifier") or ()
         if identifier.get("value")
+        and max(len(identifier["value"]), len(identifier.get("system", ""))) <= LONGEST_NUMBER
     }
     return Person(
         name=one_line(person_name(patient)),

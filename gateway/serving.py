@@ -35,6 +35,7 @@ class Gateway:
 @contextmanager
 def serving(store: Store, http_port: int, mllp_port: int, with_workers: bool = True) -> Iterator[Gateway]:
     """It stops in the reverse order: first the listeners, then the chores and runs that are under way."""
+    store.check_origin()
     if not with_workers:
         check_reach(store)
     with ExitStack() as stack:

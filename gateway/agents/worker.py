@@ -8,6 +8,7 @@ import time
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from threading import Thread
 from typing import cast
 
@@ -78,14 +79,21 @@ class _Workers:
 
 def _work(home: Home, queue: Queue) -> None:
     with (
-        Store(home) as store,
+        Store(home, must_exist=True) as store,
         closing(confining_sandbox(store)) as sandbox,
         closing(Heartbeat(store, queue)) as heartbeat,
         closing(Chores()) as chores,
     ):
-        chores.repeat("heartbeat", heartbeat.beat, BEAT_SECONDS)
+        chores.repeat("heartbeat", partial(beat_if_connected, store, heartbeat), BEAT_SECONDS)
         Thread(target=_stop_with_parent, daemon=True).start()
         consume(store, sandbox, celery_app(store, queue), queue)
+
+
+def beat_if_connected(store: Store, heartbeat: Heartbeat) -> None:
+    """A worker that cannot reach the broker gets no run, and so must not count as one."""
+    with celery_app(store) as app, app.connection_for_read() as connection:
+        connection.ensure_connection(max_retries=0)
+    heartbeat.beat()
 
 
 def consume(store: Store, sandbox: Sandbox, app: Celery, queue: Queue) -> None:

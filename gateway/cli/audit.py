@@ -23,7 +23,7 @@ def verify(
     ] = None,
 ) -> None:
     """Check the chain of events and all the content that it covers."""
-    with open_store() as store:
+    with open_store(must_exist=True) as store:
         report_audit(store, checkpoints or [])
 
 

@@ -48,7 +48,7 @@ def backup(folder: Annotated[Path, typer.Argument(help="A new folder.")]) -> Non
     """Copy the store, keys, checkpoints and settings, while running."""
     from gateway.operations.backup import back_up
 
-    with open_store() as store:
+    with open_store(must_exist=True) as store:
         manifest = back_up(store, operator(), folder.absolute())
     print(f"Backed up to {folder}, as of {_time(manifest.made_at)}. It holds patients' data and the keys, unencrypted.")
 

@@ -62,7 +62,7 @@ def worker(queue: Annotated[Queue | None, typer.Option(help="All, unless one is 
     from gateway.agents.worker import staffed_queues, working
 
     stop_on_termination()
-    with open_store() as store:
+    with open_store(must_exist=True) as store:
         check_reach(store)
         confining_sandbox(store).close()
         queues = [each for each in staffed_queues(store) if queue in (None, each)]

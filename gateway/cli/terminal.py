@@ -19,11 +19,11 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Patient = Annotated[str, typer.Argument(help="A chart id, a source's Patient id or an identifier's value.")]
 
 
-def open_store() -> "Store":
+def open_store(must_exist: bool = False) -> "Store":
     from gateway.home import Home
     from gateway.store.store import Store
 
-    return Store(Home.from_environment())
+    return Store(Home.from_environment(), must_exist=must_exist)
 
 
 def settings() -> "Settings":

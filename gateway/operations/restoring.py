@@ -31,7 +31,7 @@ def restore(home: Home, principal: Principal, folder: Path) -> str:
     if home.settings_file.exists():
         places.pop(home.settings_file.name, None)
     if taken := [place for place in places.values() if (home.path / place).exists()]:
-        raise ChartgateError(str(home.path), f"it has a {taken[0]} already", "restore into a new home")
+        raise ChartgateError(str(home.path), f"{taken[0]} is there already", "restore into a new home")
     home.create()
     with naming_os_errors(home.path), TemporaryDirectory(prefix="restoring-", dir=home.path) as scratch:
         stage = Home(Path(scratch))

@@ -27,7 +27,8 @@ TIME_TO_START = timedelta(minutes=1)
 
 # A backlog, how many seconds its oldest may wait, and what to do.
 _OVERDUE = {
-    "emergency_runs": (60, "check the emergency workers, the broker and the log"),
+    # Seen before the gateway stands in for the agent, which ends the run.
+    "emergency_runs": (15, "check the emergency workers, the broker and the log"),
     "general_runs": (600, "check the workers and the broker, or add workers"),
     "model_runs": (1800, "check the model, or add workers"),
     "parked_runs": (0, "see `chartgate runs`"),
@@ -110,14 +111,14 @@ def _silences(all_feeds: list[Feed]) -> Iterator[Trouble]:
 def _delays(waiting: dict[str, Backlog]) -> Iterator[Trouble]:
     for name, (seconds, remedy) in _OVERDUE.items():
         if name in waiting and waiting[name].count and waiting[name].oldest_seconds >= seconds:
-            age = f" over {seconds // 60} min old" if seconds else ""
+            age = f" over {seconds} s old" if seconds else ""
             yield Trouble("backlog", name, f"There are {name.replace('_', ' ')}{age}; {remedy}")
 
 
 def _absences(store: Store, processes: list[Process]) -> Iterator[Trouble]:
     if any(process.started_at < stamp(store.clock() - TIME_TO_START) for process in processes):
         for queue in sorted(set(staffed_queues(store)) - {process.job for process in processes}):
-            yield Trouble("no worker", queue, f"No worker is running for the {queue} queue")
+            yield Trouble("no worker", queue, f"No worker of the {queue} queue is running and reaching the broker")
 
 
 def _differences(processes: list[Process], now: datetime) -> Iterator[Trouble]:

@@ -3,14 +3,14 @@
 from contextlib import closing
 from pathlib import Path
 
-from sqlalchemy import func, insert, select
+from sqlalchemy import insert, select
 from sqlalchemy.exc import DBAPIError
 from sqlmodel import Session, SQLModel
 
 from fhir_mapping.errors import ChartgateError
+from gateway.store import tables as tables  # Importing them fills the metadata.
 from gateway.store.database import Database, execute_many, unavailable
-from gateway.store.migrations import migrate
-from gateway.store.tables import ChainHead
+from gateway.store.migrations import lock_format, migrate, stored_format
 
 _ROWS_AT_ONCE = 200
 
@@ -32,9 +32,11 @@ def copy_store(source: Database, target: Database) -> None:
     """In one transaction, so that a copy that fails leaves the target as it was."""
     try:
         with source.snapshot() as reading, target.writing("READ COMMITTED") as writing:
-            migrate(writing.connection())
-            if writing.scalar(select(func.count()).select_from(ChainHead)):
+            lock_format(writing.connection())
+            # Before migrating, which would lock the tables of a store that is in use.
+            if stored_format(writing.connection()):
                 raise ChartgateError("database_url", "this database holds a store already", "name an empty one")
+            migrate(writing.connection())
             _copy_rows(reading, writing)
     except DBAPIError as error:
         raise unavailable(error) from None

@@ -145,6 +145,9 @@ def _postgresql(url: str) -> Engine:
         if make_url(url).get_backend_name() not in ("postgresql", "postgres"):
             raise ArgumentError
         address = make_url(url).set(drivername="postgresql+psycopg")
+        # The driver would take the password's last part for the host, and quote it in the log.
+        if "@" in (address.host or ""):
+            raise ChartgateError("database_url", "its password has an @", "write that as %40")
         patience = {name: value for name, value in _CLIENT_PATIENCE.items() if name not in address.query}
         # A thread never waits for a connection, so that a busy console cannot hold up an ACK.
         engine = create_engine(

@@ -5,12 +5,13 @@ from pathlib import Path
 from sqlalchemy import bindparam, update
 from sqlmodel import col, select
 
-from gateway.store.checkpoints import append_checkpoint
+from gateway.store.checkpoints import append_checkpoint, read_checkpoints
 from gateway.store.database import Database
 from gateway.store.signing import Signer
 from gateway.store.tables import ChainHead, Event, table_of
 
 _AT_ONCE = 1000
+_FIRST_BYTES = 4096
 _UNSEALED = select(Event.id, Event.signature).where(col(Event.position).is_(None)).order_by(col(Event.id))
 _SEAL = update(table_of(Event)).where(col(Event.id) == bindparam("event"))
 
@@ -27,6 +28,13 @@ def witness(database: Database, checkpoint_file: Path) -> None:
         head = session.exec(select(ChainHead)).one()
     if head.position:
         append_checkpoint(checkpoint_file, head.position, head.chain)
+
+
+def has_first_checkpoint(database: Database, checkpoint_file: Path) -> bool:
+    """Not the last, since a store that has lost its tail in a failover must go on taking emergencies."""
+    first = next(read_checkpoints(checkpoint_file, _FIRST_BYTES), None) if checkpoint_file.exists() else None
+    with database.snapshot() as session:
+        return not first or session.exec(select(Event.chain).filter_by(position=first[0])).first() == first[1]
 
 
 def _has_unsealed(database: Database) -> bool:

@@ -12,6 +12,7 @@ from msgspec.json import encode
 
 from fhir_mapping.errors import ChartgateError
 from gateway.home import private
+from gateway.settings.operations import key_from_hex
 
 Row = Mapping[Any, Any]
 
@@ -44,7 +45,7 @@ class Signer:
     @classmethod
     def load(cls, file: Path) -> "Signer":
         try:
-            return cls(bytes.fromhex(file.read_text("ascii")))
+            return cls(key_from_hex(file.read_text("ascii")))
         except (OSError, ValueError):
             raise ChartgateError(str(file), "the store's audit key cannot be read", _WHERE_TO_GET_IT) from None
 

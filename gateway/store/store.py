@@ -15,12 +15,12 @@ from fhir_mapping.errors import ChartgateError
 from fhir_mapping.wording import clip, one_line
 from gateway.access.policy import Principal, Refused, authorise
 from gateway.access.roles import with_site_roles
-from gateway.home import Home
+from gateway.home import HOME_VARIABLE, Home
 from gateway.settings import Settings, load_settings
 from gateway.store.charts import ChartReader
 from gateway.store.database import Database, StoreUnavailable, lost_race, unavailable
 from gateway.store.migrations import FORMAT, migrate, stored_format
-from gateway.store.sealing import seal, witness
+from gateway.store.sealing import has_first_checkpoint, seal, witness
 from gateway.store.signing import Signer
 from gateway.store.tables import ChainHead
 from gateway.store.transaction import Transaction
@@ -38,7 +38,14 @@ _UNTIL_RACE_IS_WON = Retrying(
 
 
 class Store:
-    def __init__(self, home: Home, clock: Clock = lambda: datetime.now(UTC), settings: Settings | None = None) -> None:
+    def __init__(
+        self,
+        home: Home,
+        clock: Clock = lambda: datetime.now(UTC),
+        settings: Settings | None = None,
+        *,
+        must_exist: bool = False,
+    ) -> None:
         """Given `settings`, neither the home's nor the environment's are read."""
         home.create()
         self.home = home
@@ -51,9 +58,11 @@ class Store:
         self.is_writable = True
         """False from a write that fails until the next heartbeat that does not."""
         url = self.settings.database_url
+        if must_exist and not (url or home.database_file.exists()):
+            raise _no_store(home)
         self.database = Database(home.database_file, url.get_secret_value() if url else None)
         try:
-            self.signer = self._prepare()
+            self.signer = self._prepare(must_exist)
         except DBAPIError as error:
             raise unavailable(error) from None
         finally:
@@ -111,6 +120,11 @@ class Store:
         self.seal()
         witness(self.database, self.home.checkpoint_file)
 
+    def check_origin(self) -> None:
+        """Another machine may have made a new store, under the same key, where this home's was."""
+        if not has_first_checkpoint(self.database, self.home.checkpoint_file):
+            raise _store_is_elsewhere(self.home)
+
     def is_ready(self) -> bool:
         with suppress(StoreUnavailable), self.database.snapshot() as session:
             return self.is_writable and stored_format(session.connection()) == FORMAT
@@ -125,15 +139,15 @@ class Store:
             self.runs_waiting.set()
         return result
 
-    def _prepare(self) -> Signer:
+    def _prepare(self, must_exist: bool) -> Signer:
         with self.database.writing("READ COMMITTED") as session:
             if stored_format(session.connection()) != FORMAT:
                 migrate(session.connection())
             head = session.exec(select(ChainHead)).first()
             if head is None and self.home.checkpoint_file.exists():
-                # Starting afresh would acknowledge messages into an empty store, and look as if all were well.
-                remedy = "check database_url, or see `chartgate move-to-postgresql` and `chartgate restore`"
-                raise ChartgateError(str(self.home.path), "this home's store is not in this database", remedy)
+                raise _store_is_elsewhere(self.home)
+            if head is None and must_exist:
+                raise _no_store(self.home)
             signer, where = self._signer(is_new=head is None)
             if head is None:
                 session.add(ChainHead(key_id=signer.key_id, position=0, chain=b""))
@@ -149,6 +163,17 @@ class Store:
         if is_new and not file.exists():
             Signer(secrets.token_bytes(32)).save(file)
         return Signer.load(file), str(file)
+
+
+def _no_store(home: Home) -> ChartgateError:
+    remedy = f"check {HOME_VARIABLE} and database_url; `chartgate status` makes a new one"
+    return ChartgateError(str(home.path), "there is no store", remedy)
+
+
+def _store_is_elsewhere(home: Home) -> ChartgateError:
+    """Going on would acknowledge messages into an empty store, and look as if all were well."""
+    remedy = "check database_url, or see `chartgate move-to-postgresql` and `chartgate restore`"
+    return ChartgateError(str(home.path), "this home's store is not in this database", remedy)
 
 
 def _as_key(text: str) -> str:

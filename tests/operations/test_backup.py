@@ -4,7 +4,7 @@ from datetime import timedelta
 from threading import Event
 
 import pytest
-from sqlalchemy import inspect, select
+from sqlalchemy import inspect, select, text
 from sqlmodel import SQLModel
 
 from fhir_mapping.errors import ChartgateError
@@ -149,6 +149,16 @@ def test_nothing_is_ever_overwritten(backed_up, home, folder, new_home, postgres
     assert list(new_home.path.iterdir()) == []
 
 
+def test_a_database_with_an_older_store_is_refused_before_any_migration(
+    backed_up, folder, new_home, postgresql_url, monkeypatch
+):
+    monkeypatch.setenv("CHARTGATE_DATABASE_URL", postgresql_url)
+    with Store(Home(folder.parent / "in use")) as live:
+        live.write(lambda transaction: transaction.execute(text("UPDATE alembic_version SET version_num = '0001'")))
+    with pytest.raises(ChartgateError, match="holds a store already"):
+        restore(new_home, OPERATOR, folder)
+
+
 def test_a_move_to_postgresql_keeps_every_row_and_waits_for_the_store_to_be_closed(home, postgresql_url, monkeypatch):
     with Store(home) as store:
         fill(store)
@@ -171,7 +181,11 @@ def test_a_move_to_postgresql_keeps_every_row_and_waits_for_the_store_to_be_clos
 
 def test_the_commands(chartgate, home, folder, new_home, monkeypatch):
     home.settings_file.write_text('time_zone = "America/Chicago"')
-    chartgate("backup", folder)
+    for command in (("backup", folder), ("audit", "verify")):
+        assert "there is no store" in chartgate(*command, status=1).stderr
+    assert list(home.path.iterdir()) == [home.settings_file]
+    with Store(home):
+        chartgate("backup", folder)
     monkeypatch.setenv("CHARTGATE_HOME", str(new_home.path))
     assert "verifies" in chartgate("restore", folder).stdout
     assert "Chicago" in new_home.settings_file.read_text()

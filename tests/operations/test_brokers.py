@@ -11,16 +11,21 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
+from kombu.exceptions import OperationalError
 
 from connectors.tls import server_context
 from fhir_mapping.errors import ChartgateError
 from gateway.agents.delivery import TASK, celery_app
+from gateway.agents.worker import beat_if_connected
 from gateway.demo.messages import AUTHORITY, LAB, critical_potassium, record_number
 from gateway.demo.patients import seed
 from gateway.settings import checked_settings, load_settings
+from gateway.store.processes import Heartbeat
 from gateway.store.store import Store
+from gateway.store.tables import Process
 from tests.acceptance.test_story import send
-from tests.samples import eventually
+from tests.samples import eventually, rows
+from tests.services.brokers import Redis
 
 
 def test_the_main_story_on_postgresql_and_rabbitmq(
@@ -51,9 +56,33 @@ def test_the_main_story_on_postgresql_and_rabbitmq(
     chartgate("audit", "verify")
 
 
-def test_workers_apart_on_postgresql_need_a_broker(chartgate, postgresql_url, monkeypatch):
+def test_workers_apart_on_postgresql_need_a_store_and_a_broker(chartgate, home, postgresql_url, monkeypatch):
     monkeypatch.setenv("CHARTGATE_DATABASE_URL", postgresql_url)
-    assert "need a broker" in chartgate("worker", status=1).stderr
+    assert "there is no store" in chartgate("worker", status=1).stderr
+    with Store(home):
+        assert "need a broker" in chartgate("worker", status=1).stderr
+
+
+def test_a_worker_counts_only_while_it_reaches_the_broker(home):
+    with Redis() as broker:
+        home.settings_file.write_text(f'broker_url = "{broker.url}"')
+        with Store(home) as store:
+            beat_if_connected(store, Heartbeat(store, "general"))
+            broker.kill()
+            with pytest.raises(OperationalError):
+                beat_if_connected(store, Heartbeat(store, "emergency"))
+            assert [process.job for process in rows(store, Process)] == ["general"]
+
+
+@pytest.mark.parametrize(
+    "setting",
+    ['broker_url = "redis://u:hunter/2@127.0.0.1:1"', 'database_url = "postgresql://u:2@hunter@127.0.0.1:1/x"'],
+)
+def test_a_password_that_breaks_its_url_is_not_quoted(home, setting):
+    home.settings_file.write_text(setting)
+    with pytest.raises(ChartgateError, match=r"its password.*%") as refusal:
+        Store(home)
+    assert "hunter" not in str(refusal.value)
 
 
 @pytest.mark.parametrize("url", ["memory://", "redis://", "sqs://key:hunter2@queue"])

@@ -2,9 +2,11 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from random import Random
 
 import psycopg
 import pytest
+from pydantic import SecretStr
 from sqlalchemy import text
 
 from fhir_mapping.errors import ChartgateError
@@ -12,14 +14,16 @@ from gateway.agents.last_resort import raise_if_unattended
 from gateway.demo.practice_ehr import running_ehr
 from gateway.operations.technical_alerts import troubles
 from gateway.review.paging.watching import switch_off, take_notice
+from gateway.serving import serving
 from gateway.store.audit import Audit
 from gateway.store.database import StoreUnavailable
 from gateway.store.locks import Taken, exclusively
 from gateway.store.processes import GATEWAY_JOB, Heartbeat
+from gateway.store.store import Store
 from gateway.store.tables import PagerMessage
 from gateway.sync.client_keys import create_key
 from gateway.sync.pull.following import Follower
-from tests.samples import alerts, load, oru, patient, receive, rows
+from tests.samples import alerts, charts, load, oru, patient, pid, receive, rows
 
 PAGING = {"public_url": "http://127.0.0.1", "recipients": {"ward": {"url": "http://127.0.0.1:1", "secret": "s" * 16}}}
 
@@ -127,3 +131,26 @@ def test_a_standby_is_an_unavailable_store_and_not_a_bad_message(machine, postgr
     store.database.close()
     with pytest.raises(StoreUnavailable, match="read-only"):
         receive(store, oru(clock.now))
+
+
+def test_a_gateway_will_not_serve_a_new_store_that_another_machine_put_in_place_of_its_own(machine, postgresql_server):
+    gateway, emptied = machine(), postgresql_server.new_database()
+    for store in (gateway, machine(database_url=emptied)):
+        load(store, patient())
+        store.seal()
+    settings = gateway.settings.model_copy(update={"database_url": SecretStr(emptied)})
+    with Store(gateway.home, settings=settings) as store, pytest.raises(ChartgateError, match="not in this database"):
+        serving(store, 0, 0, with_workers=False).__enter__()
+    gateway.check_origin()
+
+
+def test_an_identifier_too_long_to_index_stops_no_feed(store, clock):
+    number = Random(1).randbytes(3000).hex()
+    receipts = receive(store, *(oru(clock.now, order=order, patient_segment=pid(number)) for order in ("F1", "F2")))
+    assert ([receipt.state for receipt in receipts], len(charts(store))) == (["charted", "charted"], 1)
+
+
+def test_an_empty_key_file_is_no_key(home):
+    home.audit_key_file.touch()
+    with pytest.raises(ChartgateError, match="audit key cannot be read"):
+        Store(home)

@@ -9,11 +9,11 @@ from sqlalchemy import text, update
 from connectors.failures import NotSent
 from connectors.mllp.client import MllpClient
 from fhir_mapping.errors import ChartgateError
-from gateway.agents.last_resort import raise_overdue
+from gateway.agents.last_resort import PATIENCE, raise_overdue
 from gateway.demo.practice_ehr import running_ehr
 from gateway.operations.feeds import feeds
 from gateway.operations.metrics import exposition
-from gateway.operations.technical_alerts import keep_watch, troubles
+from gateway.operations.technical_alerts import WATCH_SECONDS, keep_watch, troubles
 from gateway.settings.exchange import SourceSettings
 from gateway.settings.http import HttpSettings
 from gateway.settings.operations import MonitoringSettings
@@ -137,3 +137,9 @@ def test_missing_workers_and_parked_runs_are_shown(store, clock, chartgate):
         heartbeat.beat()
     assert [trouble[:2] for trouble in troubles(store)] == [("backlog", "parked_runs"), ("no worker", "emergency")]
     assert "There are parked runs" in chartgate("status").stdout
+
+
+def test_an_emergency_that_waits_for_its_agent_is_seen_before_the_gateway_stands_in(store, clock):
+    receive(store, oru(clock.now))
+    clock.advance(seconds=PATIENCE.total_seconds() - WATCH_SECONDS - 1)
+    assert [trouble[:2] for trouble in troubles(store)] == [("backlog", "emergency_runs")]

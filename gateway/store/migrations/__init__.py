@@ -20,12 +20,17 @@ def check_format(connection: Connection) -> None:
         raise ChartgateError("the database", f"its format {found} is newer than {FORMAT}", "upgrade Chartgate")
 
 
+def lock_format(connection: Connection) -> None:
+    """Until the transaction ends, nobody else makes or migrates the tables."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(text("SELECT pg_advisory_xact_lock(hashtext('chartgate migration'))"))
+
+
 def migrate(connection: Connection) -> None:
     # Alembic takes longer to import than most commands take to run.
     from alembic import command, config
 
-    if connection.dialect.name == "postgresql":
-        connection.execute(text("SELECT pg_advisory_xact_lock(hashtext('chartgate migration'))"))
+    lock_format(connection)
     check_format(connection)
     settings = config.Config(attributes={"connection": connection})
     settings.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
