@@ -8,14 +8,14 @@ from datetime import UTC, datetime, timedelta
 from random import Random
 from threading import Event, Lock
 
-from sqlmodel import col, func, select
+from sqlmodel import col, exists, func, select
 
 from fhir_mapping.errors import ChartgateError
 from gateway.review.approving import Approval, approve
 from gateway.review.paging.sending import page_what_is_due
 from gateway.store.audit import Audit
 from gateway.store.store import Store
-from gateway.store.tables import AuthoredPage, Filing, Run
+from gateway.store.tables import AuthoredPage, Filing, PagerMessage, Run
 from gateway.sync.push.outbox import file_what_is_due
 from tests.ehrs import pulled
 from tests.faults import promises
@@ -131,6 +131,9 @@ class Ordeal:
     def _approve_notes(self):
         drafts = select(AuthoredPage.id, AuthoredPage.number).filter_by(document="drafts", current=True, status="draft")
         while not self.stopping.wait(0.3):
+            # The model is not asked about a note that has been approved, and must get its chance to fail.
+            if not self.model.bodies:
+                continue
             with self.using_store, suppress(ChartgateError):
                 with self.store.database.snapshot() as session:
                     unread = session.exec(drafts.limit(10)).all()
@@ -138,13 +141,17 @@ class Ordeal:
                     approve(self.store, CLINICIAN, "drafts", id, Approval(version, despite_changes=True))
 
     def _is_settled(self):
+        """The gateways must have tried each filing and page themselves, or `_judge` would do their work for them."""
         time.sleep(0.3)
+        is_emergency = AuthoredPage.priority == "emergency"
+        was_tried = exists().where(PagerMessage.alert == AuthoredPage.id, PagerMessage.attempts > 0)
         return len(self.senders.accepted) == len(self.planned) and not (
             self._count(Run, col(Run.state).not_in(("done", "parked")))
             or self._count(
                 AuthoredPage, AuthoredPage.current, AuthoredPage.document == "drafts", AuthoredPage.status == "draft"
             )
             or self._count(Filing, Filing.attempts == 0, Filing.state == "waiting")
+            or self._count(AuthoredPage, AuthoredPage.document == "alerts", is_emergency, ~was_tried)
         )
 
     def _count(self, table, *conditions):
