@@ -37,6 +37,9 @@ services:
   worker:
     <<: *chartgate
     command: [worker]
+    # The gateway makes the store, which a worker never does.
+    depends_on:
+      gateway: { condition: service_healthy }
     deploy:
       replicas: 2
     # A worker keeps nothing.
