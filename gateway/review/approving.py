@@ -13,7 +13,16 @@ from fhir_mapping.placement import RETRACTED
 from gateway.access.policy import Principal, authorise
 from gateway.review.authored import Overtaken, as_read, authored
 from gateway.store.charts import ChartReader
-from gateway.store.pages import AMENDS, OPEN_STATUS, append_page, chart_of, current_page, restate_page, writing_of
+from gateway.store.pages import (
+    AMENDS,
+    OPEN_STATUS,
+    append_page,
+    chart_of,
+    current_page,
+    find_open,
+    restate_page,
+    writing_of,
+)
 from gateway.store.records import record_id
 from gateway.store.store import Store
 from gateway.store.tables import AuthoredPage, Filing, Version
@@ -97,9 +106,9 @@ def reject(store: Store, clinician: Principal, document: str, id: str, version: 
     def work(transaction: Transaction) -> None:
         page = current_page(transaction.session, document, id)
         filing = transaction.session.get(Filing, page.id)
-        if page.status != "approved":
-            as_read(transaction.session, document, id, OPEN_STATUS[document], version)
-        elif filing and filing.state not in ("waiting", "declined"):
+        is_approved = page.status == "approved"
+        as_read(transaction.session, document, id, "approved" if is_approved else OPEN_STATUS[document], version)
+        if is_approved and filing and filing.state not in ("waiting", "declined"):
             raise ChartgateError(id, "the EHR has it, or may have", "amend or cancel it instead")
         restate_page(transaction, clinician, "reject", page, "rejected")
         if filing:
@@ -126,6 +135,10 @@ def amend(store: Store, clinician: Principal, id: str, text: str) -> str:
 
     def work(transaction: Transaction) -> str:
         note = as_read(transaction.session, "drafts", id, "approved")
+        if waiting := find_open(
+            transaction.session, chart_of(transaction.session, note.record), "drafts", AMENDS + note.id
+        ):
+            raise Overtaken(note.id, f"its amendment {waiting.id} awaits review, and must be edited or decided first")
         subject = paragraph(f"This amends the note approved on {time_text(note.at)} (Chartgate note {note.id}).")
         lines = (subject, *(paragraph(line) for line in text.splitlines() if line.strip()))
         writing = Writing("drafts", f"Amendment: {writing_of(note).title}", lines, key=AMENDS + note.id)
@@ -142,12 +155,20 @@ def _check_approvable(transaction: Transaction, clinician: Principal, page: Auth
         raise Overtaken(page.id, f"it was already approved by {filing.approved_by}")
     if page.status != "approved":
         as_read(transaction.session, page.document, page.id, OPEN_STATUS[page.document])
-        if (approval.version or 1) != page.number:
-            remedy = f"read it, then approve with --version {page.number}"
-            raise Overtaken(page.id, f"it is now at version {page.number}", remedy)
+    if not _was_read(transaction, page, approval.version):
+        remedy = f"read it, then approve with --version {page.number}"
+        raise Overtaken(page.id, f"it is now at version {page.number}", remedy)
     if not approval.despite_changes and (changed := authored(transaction.session, clinician, page).changed_evidence):
         cause = f"its evidence has changed since it was written: {', '.join(c.reference for c in changed)}"
         raise Overtaken(page.id, cause, "reject it, or approve with --despite-changes")
+
+
+def _was_read(transaction: Transaction, page: AuthoredPage, version: int | None) -> bool:
+    """An approval makes a new version of the same words, so to approve again either may be named."""
+    if page.status != "approved":
+        return (version or 1) == page.number
+    named = transaction.session.get(AuthoredPage, (page.id, version or page.number))
+    return named is not None and named.digest == page.digest
 
 
 def _enqueue(store: Store, transaction: Transaction, by: Principal, page: AuthoredPage, approval: Approval) -> None:
