@@ -3,6 +3,7 @@
 from collections import Counter
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 from sqlalchemy.orm import defer
@@ -64,7 +65,15 @@ def message_outcome(store: Store, principal: Principal, id: str) -> Outcome:
         message = _message(session, id)
         written = select(Record.chart).where(Event.cause == message.event, Version.event == Event.id)
         charts = session.exec(written.where(Record.id == Version.record)).all()
-        return Outcome(message, sorted(set(charts)), len(charts))
+    outcome = Outcome(message, sorted(set(charts)), len(charts))
+    store.write(partial(_note_reads, principal, outcome))
+    return outcome
+
+
+def _note_reads(principal: Principal, outcome: Outcome, transaction: Transaction) -> None:
+    """So that a patient's trail shows who has read a message about them."""
+    for chart in outcome.charts:
+        transaction.note(principal, "read", chart, "messages", outcome.message.id)
 
 
 def unrecognised(store: Store, principal: Principal, limit: int) -> Counter[tuple[str, str, str]]:
