@@ -24,7 +24,7 @@ from gateway.memory.medication_changes import MedicationChange, medication_chang
 from gateway.store.charts import ChartReader
 from gateway.store.store import Store
 from gateway.store.tables import Version
-from skills.arithmetic.limits import ANALYTES, CRITICAL_LIMITS
+from skills.arithmetic.limits import ANALYTES, CRITICAL_LIMITS, Limits
 from skills.arithmetic.news2 import NEWS2, Bands
 from skills.tables import Tables
 
@@ -60,11 +60,15 @@ class Test:
 @dataclass(frozen=True)
 class Result:
     at: str
+    time: str
+    """As the source gave it, which may be just a day or a year."""
     text: str
     numbers: list[float]
-    """Two for a blood pressure. Empty for a result in words or in another unit, which is listed and not plotted."""
+    """Two for a blood pressure. Empty for a result in words, in part or in another unit, which is not plotted."""
     is_bound: bool
     """As in `>60`."""
+    is_critical: bool
+    """By the table of critical limits, for the patient's age at the time."""
     flag: str
     reference: str
     citation: Citation
@@ -150,7 +154,11 @@ def _trend(
     versions = found[:limit]
     lines = lines_of(chart, versions)
     unit = next((measure.unit for line in lines for measure in _measures(line)), "")
-    results = [_result(version, line, unit) for version, line in zip(versions, lines, strict=True)]
+    width = max(len(_numbers(line, unit)) for line in lines)
+    results = [
+        _result(version, line, _numbers(line, unit, width), _is_critical(tables, chart, version, line))
+        for version, line in zip(versions, lines, strict=True)
+    ]
     plotted = (decode(version.content) for version, result in zip(versions, results, strict=True) if result.numbers)
     bands = [*_source_band(plotted)] or [*_news2_band(tables, chart, versions[0], unit)]
     bands += _critical_band(tables, chart, versions[0], unit)
@@ -163,10 +171,26 @@ def _measures(line: Line) -> list[Measure]:
     return [each for each in measures if each.number is not None and abs(each.number) < _LARGEST]
 
 
-def _result(version: Version, line: Line, unit: str) -> Result:
+def _numbers(line: Line, unit: str, width: int = 0) -> list[float]:
+    """Half of a blood pressure has none, since it could be drawn on the other half's line."""
+    measures = [each for each in _measures(line) if each.unit == unit]
+    is_part = 0 < len(measures) < width and measures[0].name
+    return [] if is_part else [each.number for each in measures if each.number is not None]
+
+
+def _is_critical(tables: Tables, chart: ChartReader, version: Version, line: Line) -> bool:
+    analyte, limits = _limits(tables, chart, version)
+    if not (analyte and limits and (measures := _measures(line))):
+        return False
+    value = analyte.convert(Decimal(str(measures[0].number)), measures[0].unit)
+    comparator = next((each for each in ("<=", ">=", "<", ">") if measures[0].text.startswith(each)), "")
+    return value is not None and limits.breach(value, comparator, analyte) is not None
+
+
+def _result(version: Version, line: Line, numbers: list[float], is_critical: bool) -> Result:
     _, text, reference, flag, _ = line.cells or ("", line.text, "", "", "")
-    numbers = [each.number for each in _measures(line) if each.number is not None and each.unit == unit]
-    return Result(version.at, text, numbers, text.startswith(("<", ">")), flag, reference, line.cites[0])
+    time, is_bound = line.fact.time if line.fact and line.fact.time else version.at, text.startswith(("<", ">"))
+    return Result(version.at, time, text, numbers, is_bound, is_critical, flag, reference, line.cites[0])
 
 
 def _source_band(newest_first: Iterator[Json]) -> Iterator[Band]:
@@ -195,16 +219,18 @@ def _news2_band(tables: Tables, chart: ChartReader, latest: Version, unit: str) 
 
 
 def _critical_band(tables: Tables, chart: ChartReader, latest: Version, unit: str) -> Iterator[Band]:
-    name, analyte = _analyte(tables, latest.section)
-    if (
-        analyte
-        and name in tables[CRITICAL_LIMITS]
-        and (limits := tables[CRITICAL_LIMITS][name].for_age(_age(chart, latest)))
-    ):
+    analyte, limits = _limits(tables, chart, latest)
+    if analyte and limits:
         edges = limits.below or limits.at_or_below, limits.above or limits.at_or_above
         low, high = (edge and _in_unit(analyte, edge, limits.unit or analyte.unit, unit) for edge in edges)
         if low or high:
             yield Band("critical", _number(low), _number(high), "Critical limits")
+
+
+def _limits(tables: Tables, chart: ChartReader, result: Version) -> tuple[Analyte | None, Limits | None]:
+    name, analyte = _analyte(tables, result.section)
+    limits = tables[CRITICAL_LIMITS].get(name)
+    return analyte, limits.for_age(_age(chart, result)) if limits else None
 
 
 def _analyte(tables: Tables, code: str) -> tuple[str, Analyte | None]:

@@ -26,6 +26,7 @@ class Banner:
     gaps: list[str]
     """What the sources would not give."""
     alerts: list[Headline]
+    proposals: list[Headline]
 
 
 def patient_banner(store: Store, principal: Principal, chart_id: str) -> Banner:
@@ -44,4 +45,5 @@ def patient_banner(store: Store, principal: Principal, chart_id: str) -> Banner:
             are_allergies_withheld=is_withheld(gaps, "allergies"),
             gaps=[line.text for line in gaps],
             alerts=open_on(chart, "alerts"),
+            proposals=open_on(chart, "proposals"),
         )

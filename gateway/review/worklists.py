@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 
 from sqlalchemy import case, exists
+from sqlalchemy import select as select_columns
+from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, func, select
 
 from fhir_mapping.wording import one_line
@@ -17,13 +19,21 @@ from gateway.store.charts import ChartReader
 from gateway.store.pages import OPEN_STATUS, open_pages, writing_of
 from gateway.store.slices import Slice, Window
 from gateway.store.store import Store
-from gateway.store.tables import AuthoredPage, Event, PagerMessage, Record
+from gateway.store.tables import AuthoredPage, Event, PagerMessage, Record, TechnicalAlert
 from skills.contract import PRIORITIES
 
 REVIEWED = ("drafts", "proposals")
 
 _URGENCY = case({priority: rank for rank, priority in enumerate(PRIORITIES)}, value=AuthoredPage.priority)
 _IS_ACKNOWLEDGED = exists().where(col(Event.cause) == AuthoredPage.event, col(Event.action) == ACKNOWLEDGE)
+# A revision must not send a patient to the back of the queue.
+_FIRST = aliased(AuthoredPage)
+_SINCE = select(_FIRST.at).where(_FIRST.id == AuthoredPage.id, _FIRST.number == 1).scalar_subquery()
+# By the kind of a technical alert, or by the backlog that it is about.
+_BLIND_SPOTS = {
+    "silence": "a feed has gone quiet",
+    **dict.fromkeys(("no worker", "emergency_runs", "general_runs"), "the agents are behind"),
+}
 
 
 @dataclass(frozen=True)
@@ -55,6 +65,7 @@ class OpenCount:
     all: int
     emergency: int
     urgent: int
+    unseen_emergencies: int
 
 
 @dataclass(frozen=True)
@@ -73,7 +84,7 @@ def worklist(
     In any other status, the latest come first.
     """
     is_open = (status := one_line(status) or OPEN_STATUS[document]) == OPEN_STATUS[document]
-    order = (_URGENCY, _IS_ACKNOWLEDGED, col(AuthoredPage.at)) if is_open else (col(AuthoredPage.at).desc(),)
+    order = (_URGENCY, _IS_ACKNOWLEDGED, _SINCE) if is_open else (col(AuthoredPage.at).desc(),)
     query = select(AuthoredPage).filter_by(document=document, current=True, status=status)
     if chart:
         query = query.where(col(AuthoredPage.record).in_(select(Record.id).where(Record.chart == chart)))
@@ -90,14 +101,25 @@ def worklist(
 
 def open_counts(store: Store, principal: Principal) -> dict[str, OpenCount]:
     """For each list that the principal may read. They are no one patient's data, so this is not recorded."""
-    documents = [each for each in (*ACKNOWLEDGEABLE, *REVIEWED) if principal.may("read", each) and not principal.chart]
-    query = select(AuthoredPage.priority, func.count()).group_by(AuthoredPage.priority).filter_by(current=True)
+    lists = (*ACKNOWLEDGEABLE, *REVIEWED, "population", "appointments")
+    documents = [each for each in lists if principal.may("read", each) and not principal.chart]
+    unseen = func.count().filter(col(AuthoredPage.priority) == "emergency", ~_IS_ACKNOWLEDGED)
+    by_priority = (func.count().filter(col(AuthoredPage.priority) == each) for each in ("emergency", "urgent"))
+    query = select_columns(func.count(), *by_priority, unseen).select_from(AuthoredPage).filter_by(current=True)
     counts = {}
     with store.database.snapshot() as session:
         for document in documents:
-            found = dict(session.exec(query.filter_by(document=document, status=OPEN_STATUS[document])).all())
-            counts[document] = OpenCount(sum(found.values()), found.get("emergency", 0), found.get("urgent", 0))
+            waiting = query.filter_by(document=document, status=OPEN_STATUS[document])
+            counts[document] = OpenCount(*map(int, session.connection().execute(waiting).one()))
     return counts
+
+
+def blind_spots(store: Store) -> list[str]:
+    """Why an empty board may not mean that all is well."""
+    with store.database.snapshot() as session:
+        troubles = session.exec(select(TechnicalAlert)).all()
+    names = {each.subject if each.kind == "backlog" else each.kind for each in troubles}
+    return sorted({_BLIND_SPOTS[name] for name in names & _BLIND_SPOTS.keys()})
 
 
 def open_on(chart: ChartReader, *documents: str) -> list[Headline]:

@@ -16,8 +16,8 @@ def opened(home, clock):
     """Starts a gateway's HTTP front on the test's home, with these settings."""
     with ExitStack() as stack:
 
-        def start(settings="", clock=clock):
-            home.settings_file.write_text(f'time_zone = "UTC"\n{settings}')
+        def start(settings="", clock=clock, zone="UTC"):
+            home.settings_file.write_text(f'time_zone = "{zone}"\n{settings}')
             return Hospital(stack, home, clock)
 
         yield start

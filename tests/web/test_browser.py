@@ -172,3 +172,25 @@ def test_script_in_a_name_a_note_a_message_or_a_models_answer_shows_as_text(tab,
     assert_shown_as_text()
     assert tab.locator(".answer a").all_inner_texts() == ["1"]
     expect(tab.locator(".path li").last).to_contain_text("/labs/potassium")
+
+
+def test_an_editor_hears_of_an_emergency_keeps_its_typing_and_clears_when_idle_out_of_touch(tab, ward):
+    tab.clock.install()
+    tab.goto(ward.link("clinician"))
+    tab.goto(f"{ward.url}/review/drafts/{ward.pages['drafts']}/edit")
+    tab.get_by_label("Text").click()
+    tab.keyboard.type("A long thought")
+    ward.write("alerts", of="bea")
+    tab.clock.fast_forward(10_000)
+    expect(tab.get_by_role("link", name="3 emergencies unseen")).to_be_visible()
+    expect(tab).to_have_title("(3) Edit the note · Chartgate")
+
+    tab.once("dialog", lambda question: question.dismiss())
+    tab.get_by_role("link", name="Open evidence 1").click(no_wait_after=True)
+    expect(tab.get_by_label("Text")).to_have_value(re.compile("A long thought"))
+
+    tab.context.set_offline(True)
+    tab.clock.fast_forward(10_000)
+    expect(tab.get_by_text("lost touch with the gateway")).to_be_visible()
+    tab.clock.fast_forward("16:00")
+    expect(tab.get_by_text("Ada Quill")).to_have_count(0)

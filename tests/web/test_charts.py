@@ -132,3 +132,40 @@ def test_a_patient_reports_a_symptom_and_asks_about_it(ward):
         assert ada.post(f"/patients/{ward.ada}/symptoms", data=form).status_code == status
     answer = ada.post("/api/patients/ada/questions", json={"question": "What symptoms were reported?"}).json()
     assert "Dizzy on standing" in answer["answer"]
+
+
+@pytest.mark.parametrize(
+    ("code", "quantity", "is_critical"),
+    [
+        ("718-7", {"value": 6, "unit": "g/dL"}, True),
+        ("718-7", {"value": 61, "unit": "g/L"}, False),
+        ("2823-3", {"value": Decimal("6.1"), "unit": "mmol/L"}, False),
+        ("2823-3", {"value": Decimal("6.1"), "unit": "mmol/L", "comparator": ">"}, True),
+        ("2823-3", {"value": 7, "unit": "mmol/L", "comparator": "<"}, False),
+    ],
+)
+def test_a_plot_calls_critical_just_what_an_alert_would(hospital, clinician, code, quantity, is_critical):
+    load(hospital.store, patient(), result(code, "0", "") | {"valueQuantity": quantity})
+    assert ('<circle class="critical' in clinician.get("/patients/ada/trends").raise_for_status().text) == is_critical
+
+
+def test_half_a_blood_pressure_is_not_drawn_on_the_other_halfs_line(hospital, clinician):
+    def pressure(id, at, parts):
+        components = [result(code, value, "mm[Hg]") for code, value in parts.items()]
+        whole = result("85354-9", "0", "", id, at)
+        del whole["valueQuantity"]
+        return whole | {"component": [{name: each[name] for name in ("code", "valueQuantity")} for each in components]}
+
+    both, lower = {"8462-4": "80", "8480-6": "120"}, {"8462-4": "70"}
+    load(hospital.store, patient(), pressure("1", "2020-01-01", both), pressure("2", "2020-01-02", lower))
+    results = clinician.get("/api/patients/ada/trends/85354-9").json()["results"]
+    assert [each["numbers"] for each in results] == [[120, 80], []]
+
+
+def test_an_evening_stays_on_its_day_and_a_year_gains_none(opened):
+    site = opened(zone="America/New_York")
+    results = potassium(at="2020-01-05T19:00:00-05:00"), potassium("k2", at="2019", referenceRange=[{"text": "3-5"}])
+    load(site.store, patient(), *results, order("1", "2020-01-03T21:00:00-05:00", "Ramipril", "5 mg", "active"))
+    shown = site.person("clinician").get("/patients/ada/trends").text
+    assert all(each in shown for each in ("5 Jan 2020, 19:00", "started, 3 Jan 2020"))
+    assert not any(each in shown for each in ("6 Jan 2020", "1 Jan 2019", "gave no reference range"))

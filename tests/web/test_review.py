@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from connectors.contracts import Citation, Line
 from gateway.review.editing import editable_text, edited_lines
-from gateway.store.tables import AuthoredPage, PagerMessage
+from gateway.store.tables import AuthoredPage, PagerMessage, TechnicalAlert
 from tests.paging.happenings import write
 from tests.samples import load, potassium, rows
 from tests.web.hospital import CITED, LINES, titles
@@ -123,3 +123,53 @@ def test_the_timeline_says_who_did_what_and_pages_through_it(database, ward, cli
     ]
     rest = clinician.get("/api/patients/ada/timeline", params={"cursor": first["next"]}).json()
     assert [deed["document"] for deed in rest["items"]] == list(ward.pages)[::-1]
+
+
+def test_a_decision_from_a_stale_page_does_not_touch_what_someone_else_has_approved(ward, clinician):
+    url = f"/api/notes/{ward.pages['drafts']}"
+    clinician.post(f"{url}/edit", json={"version": 1, "title": "Other", "text": "Other words"})
+    clinician.post(f"{url}/approve", json={"version": 2})
+    tried = (("approve", 1), ("reject", 1), ("reject", 2), ("approve", 2), ("reject", 4))
+    assert [clinician.post(f"{url}/{act}", json={"version": n}).status_code for act, n in tried] == [
+        409,
+        409,
+        409,
+        204,
+        204,
+    ]
+
+
+def test_a_second_amendment_replaces_none_and_comes_back_to_its_author(ward, clinician):
+    note = ward.pages["drafts"]
+    clinician.post(f"/api/notes/{note}/approve", json={"version": 1})
+    first = clinician.post(f"/api/notes/{note}/amend", json={"text": "Haemolysed"}).json()["id"]
+    second = clinician.post(f"/review/drafts/{note}/amend", data={"csrf": clinician.csrf, "text": "A long thought"})
+    assert (second.status_code, "A long thought" in second.text) == (409, True)
+    assert clinician.get(f"/api/notes/{first}").json()["editable_text"].endswith("Haemolysed")
+
+
+@pytest.mark.parametrize("document", ["alerts", "triage"])
+def test_a_revision_keeps_its_place_in_the_queue(ward, clinician, clock, document):
+    for title, who in (("came later", "bea"), ("came first", "ada")):
+        clock.advance(seconds=1)
+        ward.write(document, title, of=who)
+    assert titles(clinician.get(f"/api/{document}")) == ["came first", "came later"]
+
+
+def test_an_urgent_proposal_is_on_the_board_and_on_its_patients_banner(ward, clinician):
+    ward.write("proposals", "Hold lisinopril", "urgent", of="bea")
+    ward.write("proposals", "Refer some time", "routine", key="referral")
+    board = clinician.get("/board").text
+    assert ("Hold lisinopril" in board, "Refer some time" in board) == (True, False)
+    assert "Hold lisinopril" in clinician.get("/patients/bea/trends").text
+    assert "Hold lisinopril" not in ward.person("patient", record=ward.bea).get("/patients/bea").text
+
+
+def test_the_frame_counts_unseen_emergencies_and_says_when_alerts_may_be_missing(database, ward, clinician):
+    assert "2 emergencies unseen" in clinician.get("/frame").text
+    for document in ("alerts", "triage"):
+        clinician.post(f"/api/{document}/{ward.pages[document]}/acknowledge", json={"version": 1})
+    assert not any(words in clinician.get("/frame").text for words in ('id="alarm"', "may be missing"))
+    silence = TechnicalAlert(kind="silence", subject="LAB", text="", since="")
+    ward.store.write(lambda transaction: transaction.session.add(silence))
+    assert "a feed has gone quiet" in clinician.get("/board").text

@@ -39,7 +39,7 @@ ALLOWED = [
     ({"engineer", "auditor"}, "POST /api/audit/verify /audit"),
     ({"feed", "engineer"}, "POST /api/messages"),
     (REPORTERS, "POST " + " ".join(f"/api/patients/{{patient}}/{what}" for what in ("readings", "symptoms", "doses"))),
-    (PEOPLE, "GET /"),
+    (PEOPLE, "GET / /frame"),
     (CLINICIAN, "GET /board /review/{document} /review/{document}/{id} /review/drafts/{id}/edit /paging/{id}"),
     (CLINICIAN, "GET /patients /patients/{patient}/timeline"),
     (CLINICIAN, "POST /review/drafts/{id}/edit /review/drafts/{id}/amend /review/{document}/{id}/{act}"),
@@ -140,3 +140,10 @@ def test_reads_and_refusals_are_recorded_under_the_persons_name(ward):
     assert reads == {(ward.ada, "labs"), (ward.ada, "demographics")}
     (refusal,) = rows(ward.store, Event, action="refused read")
     assert (refusal.actor, refusal.role, refusal.record) == ("The engineer", "engineer", ward.ada)
+
+
+def test_reading_a_message_is_in_its_patients_trail(ward):
+    (receipt,) = receive(ward.store, oru(ward.store.clock()))
+    ward.person("engineer").get(f"/messages/{receipt.message}")
+    found = ward.person("auditor").get("/api/audit", params={"patient": "ada", "actor": "The engineer"}).json()
+    assert [(each["action"], each["page"]) for each in found["items"]] == [("read", receipt.message)]

@@ -37,13 +37,14 @@ class OpenChart:
 
     def __init__(self, request: Request, store: OpenStore, visitor: Visitor, patient: str) -> None:
         self._request = request
+        self._position = last_position(store)
         self.id = chart_named(store, visitor, patient)
         self.access = store, visitor, self.id
         self.zone = ZoneInfo(store.settings.time_zone)
 
     def page(self, template: str, **context: Any) -> Response:
         frame = {"banner": patient_banner(*self.access), "chart": self.id, "base": chart_path(self.id)}
-        return page(self._request, template, **frame, **context)
+        return page(self._request, template, position=self._position, **frame, **context)
 
 
 Chart = Annotated[OpenChart, Depends()]
@@ -88,9 +89,8 @@ def trends(chart: Chart, store: OpenStore, test: str = "", days: Days = None) ->
 
 
 @router.get("/{patient}/timeline")
-def deeds(chart: Chart, store: OpenStore, cursor: str = "") -> Response:
-    position = last_position(store)
-    return chart.page("timeline", position=position, found=timeline(*chart.access, Window(cursor, ROWS_IN_A_LIST)))
+def deeds(chart: Chart, cursor: str = "") -> Response:
+    return chart.page("timeline", found=timeline(*chart.access, Window(cursor, ROWS_IN_A_LIST)))
 
 
 @router.get("/{patient}/ask")

@@ -41,11 +41,17 @@ def age(context: Context, value: str | datetime) -> Markup:
 
 @pass_context
 def clinical_time(context: Context, value: str) -> str:
-    """A source that gave only a day is stored as midnight UTC, and must not move to the day before."""
-    if value[11:19] == "00:00:00":
-        return day(value[:10])
-    at = _local(context, value)
+    """Of a time as a source gave it. One that is only a day, a month or a year stays so."""
+    if len(value) <= 10 or not (given := instant(value)):
+        return day(value)
+    at = _local(context, given)
     return f"{day(at.date().isoformat())}, {at:%H:%M}"
+
+
+@pass_context
+def local_day(context: Context, stamp: str) -> str:
+    """A source that gave only a day is stored as midnight UTC, and must not move to the day before."""
+    return day(stamp if stamp[11:19] in ("", "00:00:00") else _local(context, stamp).date().isoformat())
 
 
 def day(value: str) -> str:
@@ -120,7 +126,7 @@ def _local(context: Context, value: str | datetime) -> datetime:
 FILTERS: dict[str, Callable[..., Any]] = {
     each.__name__: each
     for each in (
-        *(moment, age, clinical_time, day, duration),
+        *(moment, age, clinical_time, day, local_day, duration),
         *(sentence, pretty_json, json_text, blocks, sections, answer_html, cited),
     )
 }

@@ -101,11 +101,9 @@ class Plot:
         return list(drugs.items())[:MOST_LANES]
 
     def _dot(self, result: Result, index: int) -> Dot:
-        value = result.numbers[index]
-        is_critical = not index and any(
-            not low <= value <= high for low, high in map(self._edges, self._bands("critical"))
+        return Dot(
+            self._x(_seconds(result.at)), self._y(result.numbers[index]), result, result.is_critical and not index
         )
-        return Dot(self._x(_seconds(result.at)), self._y(value), result, is_critical)
 
     def _bands(self, kind: str) -> list[Band]:
         return [band for band in self.trend.bands if band.kind == kind]

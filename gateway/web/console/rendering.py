@@ -14,7 +14,8 @@ from fhir_mapping.wording import clip, counted
 from gateway.access.policy import Principal
 from gateway.access.roles import Action
 from gateway.memory.documents import AUTHORED_DOCUMENTS, RECORD_DOCUMENTS
-from gateway.review.worklists import open_counts
+from gateway.review.paging.acknowledging import ACKNOWLEDGEABLE
+from gateway.review.worklists import blind_spots, open_counts
 from gateway.store.store import Store
 from gateway.web.console import addresses, formats
 from gateway.web.requests import SESSION_COOKIE, csrf_token
@@ -81,11 +82,15 @@ _TEMPLATES.globals |= {
 def page(request: Request, template: str, status: int = 200, /, **context: Any) -> Response:
     store: Store = request.app.state.store
     visitor: Principal | None = getattr(request.state, "principal", None)
+    counts = open_counts(store, visitor) if visitor and status < 500 else {}
     frame = {
         "visitor": visitor,
         "section": "",
         "destinations": destinations_of(visitor) if visitor else [],
-        "counts": open_counts(store, visitor) if visitor and status < 500 else {},
+        "counts": counts,
+        "unseen": sum(counts[each].unseen_emergencies for each in ACKNOWLEDGEABLE if each in counts),
+        "blind_spots": blind_spots(store) if "alerts" in counts else [],
+        "idle_minutes": store.settings.http.idle_minutes,
         "csrf": csrf_token(store, request.cookies.get(SESSION_COOKIE, "")),
         "confirmation": _CONFIRMATIONS.get(request.query_params.get("done", "")),
         "query": request.query_params,

@@ -25,6 +25,7 @@ from gateway.web.refusals import status_of
 from gateway.web.requests import OpenStore, Visitor
 
 CARDS_ON_THE_BOARD = 15
+PROPOSALS_ON_THE_BOARD = 3
 ROWS_IN_A_LIST = 25
 
 router = APIRouter()
@@ -51,7 +52,9 @@ def board(request: Request, store: OpenStore, visitor: Visitor, alerts: str = ""
         document: each_of(worklist(store, visitor, document, Window(cursor, CARDS_ON_THE_BOARD)), item_of)
         for document, cursor in (("alerts", alerts), ("triage", triage))
     }
-    return page(request, "board", position=position, **lists)
+    proposals = worklist(store, visitor, "proposals", Window(limit=PROPOSALS_ON_THE_BOARD)).items
+    pressing = [item_of(work) for work in proposals if work.authored.page.priority != "routine"]
+    return page(request, "board", position=position, pressing=pressing, **lists)
 
 
 @router.get("/review/{document}")
@@ -104,9 +107,12 @@ def edit(
 
 
 @router.post("/review/drafts/{id}/amend")
-def amend(store: OpenStore, visitor: Visitor, id: str, text: Text = "") -> Response:
+def amend(request: Request, store: OpenStore, visitor: Visitor, id: str, text: Text = "") -> Response:
     admit(store, visitor, "append", "drafts")
-    return done(page_url("drafts", approving.amend(store, visitor, id, text)), "amend")
+    try:
+        return done(page_url("drafts", approving.amend(store, visitor, id, text)), "amend")
+    except ChartgateError as error:
+        return _review_page(request, store, visitor, "drafts", id, error, typed={"text": text})
 
 
 @router.post("/review/{document}/{id}/{act}")

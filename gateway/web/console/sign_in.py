@@ -47,6 +47,12 @@ def home(visitor: Visitor) -> Response:
     return RedirectResponse(destinations_of(visitor)[0].path, 303)
 
 
+@router.get("/frame")
+def frame(request: Request, _: Visitor, section: str = "") -> Response:
+    """Each page asks for this to learn what now waits, and whether its session lasts. It names no patient."""
+    return page(request, "frame", section=section)
+
+
 @router.get("/sign-in")
 def sign_in_form(request: Request, next: str = "/") -> Response:
     return _form(request, next)

@@ -2,9 +2,10 @@
 
 const BACKGROUND = { "Chartgate-Background": "1" };
 const LEAST_MS_BETWEEN_REFRESHES = 1000;
-const SESSION_CHECK_MS = 20_000;
+const SESSION_CHECK_MS = 10_000;
 // After a list has moved, a click that was already on its way must not land on another patient.
 const SETTLING_MS = 700;
+const COUNT_IN_TITLE = /^(\(\d+\) )?/;
 
 const byId = (id) => document.getElementById(id);
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
@@ -47,10 +48,15 @@ async function fetchAndSwap() {
   const response = await fetch(home, { headers: BACKGROUND });
   if (response.redirected) return signInAgain();
   if (!response.ok) throw new Error(response.statusText);
-  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-  document.title = fresh.title;
-  for (const region of all("[data-live]")) swap(region, fresh.getElementById(region.id));
+  swapRegions(await response.text());
   showConnection(!stream || stream.readyState === EventSource.OPEN);
+}
+
+function swapRegions(html) {
+  const fresh = new DOMParser().parseFromString(html, "text/html");
+  document.title = fresh.title.match(COUNT_IN_TITLE)[0] + document.title.replace(COUNT_IN_TITLE, "");
+  if (fresh.getElementById("alarm") && !byId("alarm")) byId("announcer").textContent = "An emergency is on the board";
+  for (const region of all("[data-live]")) swap(region, fresh.getElementById(region.id));
 }
 
 function swap(region, fresh) {
@@ -109,12 +115,19 @@ function checkStream() {
 // The session. Typing, clicking and scrolling count as activity; nothing that the page does by itself does.
 
 let wasUsed = false;
+let aliveAt = Date.now();
 
+// The answer also brings the counts, so an emergency shows on any page, and in the title of a hidden tab.
 async function checkSession() {
   const headers = wasUsed ? {} : BACKGROUND;
+  if (wasUsed) aliveAt = Date.now();
   wasUsed = false;
-  const response = await fetch("/api/me", { headers }).catch(() => null);
-  if (response?.status === 401) signInAgain();
+  const { section, idleMinutes } = document.body.dataset;
+  const response = await fetch(`/frame?section=${section}`, { headers, signal: AbortSignal.timeout(SESSION_CHECK_MS) }).catch(() => null);
+  if (response?.ok) aliveAt = Date.now();
+  if (response?.redirected || Date.now() - aliveAt > idleMinutes * 60_000) return signInAgain();
+  if (response?.ok) swapRegions(await response.text());
+  if (!stream && !isStale) showConnection(Boolean(response?.ok));
 }
 
 // Forms and keys
@@ -137,6 +150,11 @@ function confirmFirst(event) {
   const copy = Object.assign(form.cloneNode(true), { hidden: true });
   dialog.onclose = () => dialog.returnValue && document.body.appendChild(copy).submit();
   dialog.showModal();
+}
+
+function guardTyping(event) {
+  const isUnsaved = (box) => box.value !== box.defaultValue && box.form?.ariaBusy !== "true";
+  if (all("textarea").some(isUnsaved)) event.preventDefault();
 }
 
 function pointAtEvidence({ target }) {
@@ -184,6 +202,7 @@ for (const name of ["keydown", "pointerdown", "wheel"]) addEventListener(name, (
 for (const name of ["pointerover", "focusin"]) addEventListener(name, pointAtEvidence);
 addEventListener("keydown", jumpToSearch);
 addEventListener("submit", confirmFirst);
+addEventListener("beforeunload", guardTyping);
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 document.addEventListener("visibilitychange", listen);
 for (const current of all(".tree [aria-current]")) bringIntoTree(current);
