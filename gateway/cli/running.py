@@ -1,5 +1,6 @@
 """Commands that run the gateway."""
 
+import gc
 import signal
 import sys
 from contextlib import suppress
@@ -120,6 +121,8 @@ def stop_on_termination() -> None:
 
 
 def serve_until_stopped(gateway: "Gateway", mllp_host: str) -> None:
+    # What has been loaded stays for good, and a collection that looked through it would hold up requests and ACKs.
+    gc.freeze()
     _wait_until_stopped(f"Serving HTTP on {gateway.http_url} and MLLP on {mllp_host}:{gateway.mllp_port}.")
 
 
