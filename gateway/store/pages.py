@@ -12,7 +12,7 @@ from fhir_mapping.errors import NotFound
 from fhir_mapping.wording import one_line
 from gateway.access.policy import Principal, authorise
 from gateway.access.roles import Action
-from gateway.store.tables import AuthoredPage, Record, table_of
+from gateway.store.tables import AuthoredPage, Event, Record, table_of
 from gateway.store.tables.agents import OPEN_STATUS as OPEN_STATUS
 from gateway.store.transaction import Transaction
 from skills.contract import Priority, Writing
@@ -77,16 +77,18 @@ def append_page(transaction: Transaction, principal: Principal, record: str, wri
     previous = _previous(transaction.session, chart, writing)
     if previous and writing_of(previous) == writing:
         return previous.id
-    if (
-        previous
-        and writing.document == "drafts"
-        and principal.grants.skills
-        and previous.writer not in transaction.roles
-    ):
+    if previous and writing.document == "drafts" and principal.grants.skills and _was_edited(transaction, previous):
         previous = None  # A person has edited that draft, so the agent's goes beside it.
     standing = previous.status if previous else OPEN_STATUS.get(writing.document, LOGGED)
     status = WITHDRAWN if writing.is_withdrawn else standing
     return _add_version(transaction, principal, "append", record, writing, status, previous, cause)
+
+
+def _was_edited(transaction: Transaction, page: AuthoredPage) -> bool:
+    appended = select(Event.actor).where(
+        Event.id == AuthoredPage.event, Event.action == "append", AuthoredPage.id == page.id
+    )
+    return any(writer not in transaction.roles for writer in transaction.session.exec(appended))
 
 
 def is_news(session: Session, chart: str, writing: Writing) -> bool:
