@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 from sqlmodel import Session, col, select
 
 from gateway.agents.services import Service
-from gateway.store.pages import OPEN_STATUS
 from gateway.store.tables import AuthoredPage, Record
+from gateway.store.tables.agents import OPEN_STATUS
 from gateway.sync.fhir_intake import slices
 from skills.clinics import CLINICS, slot_key
 

@@ -17,9 +17,10 @@ from gateway.memory.traversal import by_name, walk
 from gateway.memory.tree import read_path
 from gateway.store.charts import ChartReader
 from gateway.store.directory import chart_path
-from gateway.store.pages import OPEN_STATUS, decided_pages, find_open, open_pages, past_pages, writing_of
+from gateway.store.pages import decided_pages, find_open, open_pages, past_pages, writing_of
 from gateway.store.store import Store
 from gateway.store.tables import AuthoredPage, Event, Version
+from gateway.store.tables.agents import OPEN_STATUS
 from gateway.store.versions import citation_of
 from skills.contract import Decision, Writing
 from skills.guidelines import GUIDELINES, Guideline

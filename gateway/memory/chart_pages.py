@@ -14,8 +14,9 @@ from gateway.memory.nodes import Folder, Node, Sheet
 from gateway.memory.record_pages import record_folder
 from gateway.memory.summary import SUMMARY, summary_sheet
 from gateway.store.charts import ChartReader
-from gateway.store.pages import OPEN_STATUS, writing_of
+from gateway.store.pages import writing_of
 from gateway.store.tables import AuthoredPage
+from gateway.store.tables.agents import OPEN_STATUS
 
 
 def chart_folder(chart: ChartReader) -> Folder:

@@ -19,8 +19,9 @@ from gateway.memory.nodes import Sheet
 from gateway.memory.series_pages import latest_versions
 from gateway.memory.wearable_pages import symptom_row
 from gateway.store.charts import ChartReader
-from gateway.store.pages import OPEN_STATUS, writing_of
+from gateway.store.pages import writing_of
 from gateway.store.tables import Version
+from gateway.store.tables.agents import OPEN_STATUS
 
 SUMMARY = "summary"
 

@@ -13,19 +13,11 @@ from fhir_mapping.placement import RETRACTED
 from gateway.access.policy import Principal, authorise
 from gateway.review.authored import Overtaken, as_read, authored
 from gateway.store.charts import ChartReader
-from gateway.store.pages import (
-    AMENDS,
-    OPEN_STATUS,
-    append_page,
-    chart_of,
-    current_page,
-    find_open,
-    restate_page,
-    writing_of,
-)
+from gateway.store.pages import AMENDS, append_page, chart_of, current_page, find_open, restate_page, writing_of
 from gateway.store.records import record_id
 from gateway.store.store import Store
 from gateway.store.tables import AuthoredPage, Filing, Version
+from gateway.store.tables.agents import OPEN_STATUS
 from gateway.store.transaction import Transaction
 from gateway.sync.pull.marks import Marks
 from gateway.sync.push.basis import basis_of

@@ -12,9 +12,10 @@ from fhir_mapping.notes import numbered_citations
 from fhir_mapping.pages.model import Citation
 from gateway.access.policy import Principal
 from gateway.store.directory import Who, who_are
-from gateway.store.pages import AMENDS, OPEN_STATUS, chart_of, current_page, writing_of
+from gateway.store.pages import AMENDS, chart_of, current_page, writing_of
 from gateway.store.store import Store
 from gateway.store.tables import AuthoredPage, Filing, Link, Record, Version, table_of
+from gateway.store.tables.agents import OPEN_STATUS
 from gateway.sync.fhir_intake import slices
 from gateway.sync.push.basis import why_stale
 from skills.contract import PRIORITIES, Writing

@@ -12,8 +12,9 @@ from fhir_mapping.pages.model import Citation, Line
 from fhir_mapping.wording import one_line
 from gateway.access.policy import Principal, authorise
 from gateway.review.authored import as_read
-from gateway.store.pages import OPEN_STATUS, revise_page, writing_of
+from gateway.store.pages import revise_page, writing_of
 from gateway.store.store import Store
+from gateway.store.tables.agents import OPEN_STATUS
 from gateway.store.transaction import Transaction
 
 _MARKS: dict[Literal["heading", "item", "quote"], str] = {"heading": "# ", "item": "- ", "quote": "> "}

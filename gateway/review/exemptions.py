@@ -10,9 +10,10 @@ from fhir_mapping.errors import ChartgateError
 from fhir_mapping.wording import one_line
 from gateway.access.policy import Principal
 from gateway.store.charts import ChartReader
-from gateway.store.pages import OPEN_STATUS, append_page, chart_of, current_page, restate_page, writing_of
+from gateway.store.pages import append_page, chart_of, current_page, restate_page, writing_of
 from gateway.store.store import Store
 from gateway.store.tables import AuthoredPage
+from gateway.store.tables.agents import OPEN_STATUS
 from gateway.store.transaction import Transaction
 from skills.alerts.policy import ALERTING
 from skills.alerts.rules import exemptable_rules, sides_of_lab_rules

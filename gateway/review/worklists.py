@@ -16,10 +16,11 @@ from gateway.review.authored import Authored, all_authored
 from gateway.review.paging.acknowledging import ACKNOWLEDGE, ACKNOWLEDGEABLE
 from gateway.review.paging.locations import places_of
 from gateway.store.charts import ChartReader
-from gateway.store.pages import OPEN_STATUS, open_pages, writing_of
+from gateway.store.pages import open_pages, writing_of
 from gateway.store.slices import Slice, Window
 from gateway.store.store import Store
 from gateway.store.tables import AuthoredPage, Event, PagerMessage, Record, TechnicalAlert
+from gateway.store.tables.agents import OPEN_STATUS
 from skills.contract import PRIORITIES
 
 REVIEWED = ("drafts", "proposals")

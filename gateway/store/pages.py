@@ -13,7 +13,7 @@ from fhir_mapping.wording import one_line
 from gateway.access.policy import Principal, authorise
 from gateway.access.roles import Action
 from gateway.store.tables import AuthoredPage, Event, Record, table_of
-from gateway.store.tables.agents import OPEN_STATUS as OPEN_STATUS
+from gateway.store.tables.agents import OPEN_STATUS
 from gateway.store.transaction import Transaction
 from skills.contract import Priority, Writing
 

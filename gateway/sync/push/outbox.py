@@ -15,9 +15,10 @@ from fhir_mapping.notes import Approved
 from fhir_mapping.pages.model import paragraph
 from fhir_mapping.times import stamp
 from gateway.access.policy import GATEWAY, Principal
-from gateway.store.pages import AMENDS, OPEN_STATUS, append_page, chart_of, current_page, restate_page, writing_of
+from gateway.store.pages import AMENDS, append_page, chart_of, current_page, restate_page, writing_of
 from gateway.store.store import Store
 from gateway.store.tables import AuthoredPage, Filing
+from gateway.store.tables.agents import OPEN_STATUS
 from gateway.store.transaction import Transaction
 from gateway.sync.pull.marks import Marks
 from gateway.sync.push.basis import why_stale

@@ -14,8 +14,8 @@ from gateway.review.paging.acknowledging import acknowledge
 from gateway.review.patient_banner import patient_banner
 from gateway.review.worklists import worklist
 from gateway.store.directory import admit
-from gateway.store.pages import OPEN_STATUS
 from gateway.store.slices import Window
+from gateway.store.tables.agents import OPEN_STATUS
 from gateway.store.trail import last_position
 from gateway.web.api.routing import each_of
 from gateway.web.api.worklists import item_of, review_of
