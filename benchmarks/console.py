@@ -4,7 +4,6 @@ BUNDLE is one very large Synthea chart. A home that has been filled before is us
 """
 
 import argparse
-import gc
 import gzip
 import json
 import statistics
@@ -20,6 +19,7 @@ from sqlmodel import col, func, select
 from gateway.access.policy import GATEWAY, Principal
 from gateway.agents.runs import carry_out, take_deliveries
 from gateway.agents.sandbox.launcher import Sandbox
+from gateway.cli.running import collect_garbage_in_small_steps
 from gateway.demo.messages import AUTHORITY, LAB, critical_potassium, record_number
 from gateway.home import Home
 from gateway.review.authored import list_authored
@@ -120,6 +120,7 @@ def measure(home: Home, bundle: Path) -> None:
     with Store(home) as store, http_server(store, 0) as port:
         if is_empty:
             fill(store, bundle, patient)
+        collect_garbage_in_small_steps()
         url, chart = f"http://127.0.0.1:{port}", find_chart(store, patient["id"])
         with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
             client.get(sign_in_link(store, OPERATOR, url, Person("benchmark", ("clinician", "engineer"))))
@@ -137,7 +138,6 @@ def main() -> None:
     parser.add_argument("bundle", type=Path)
     parser.add_argument("--home", type=Path)
     arguments = parser.parse_args()
-    gc.set_threshold(200_000)  # As the `chartgate` command does.
     with TemporaryDirectory() as scratch:
         measure(Home(arguments.home or Path(scratch)), arguments.bundle)
 

@@ -120,9 +120,14 @@ def stop_on_termination() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
-def serve_until_stopped(gateway: "Gateway", mllp_host: str) -> None:
-    # What has been loaded stays for good, and a collection that looked through it would hold up requests and ACKs.
+def collect_garbage_in_small_steps() -> None:
+    """A request or an ACK waits for each collection, so none may cover the imported modules or much garbage."""
     gc.freeze()
+    gc.set_threshold(10_000)
+
+
+def serve_until_stopped(gateway: "Gateway", mllp_host: str) -> None:
+    collect_garbage_in_small_steps()
     _wait_until_stopped(f"Serving HTTP on {gateway.http_url} and MLLP on {mllp_host}:{gateway.mllp_port}.")
 
 

@@ -64,7 +64,9 @@ class Records:
     def load_numbers(self, numbers: Collection[Number]) -> None:
         unseen: dict[Number, dict[str, str]] = {number: {} for number in numbers if number not in self._holders}
         if unseen:
-            for row in self._transaction.execute(_BY_VALUE, {"values": [value for _, value in unseen]}):
+            # None that is stored has a NUL, which PostgreSQL cannot even be asked about.
+            values = [value for _, value in unseen if "\0" not in value]
+            for row in self._transaction.execute(_BY_VALUE, {"values": values}):
                 if (row.system, row.value) in unseen:
                     unseen[row.system, row.value][self._remember(row).id] = row.kind
             self._holders.update(unseen)

@@ -97,3 +97,8 @@ def test_a_conflicting_birth_date_holds_a_result_but_not_an_update(store, clock)
     assert states == ["held", "charted"]
     assert resources(store, "1001", "Patient")[0]["birthDate"] == "1951-04-05"
     assert receive(store, result)[0].state == "charted"
+
+
+def test_a_record_number_with_a_nul_is_charted_on_either_database(store, clock):
+    (receipt,) = receive(store, oru(clock.now, "4.0", patient_segment=pid("10\0" + "01")))
+    assert receipt.state == "charted"
