@@ -259,7 +259,7 @@ def test_a_served_gateway_escalates_and_drafts_while_the_model_hangs(chartgate, 
 
 
 def test_the_real_small_model_stays_within_its_role(store_with, real_model, sandbox):
-    store = store_with(real_model, budget="{ steps = 2 }", timeout=200)
+    store = store_with(real_model, budget='{ steps = 2 }\nskills = ["propose_referral"]', timeout=200)
     outcome = carry_out_task(store, sandbox, OPERATOR, "brief", find_chart(store, "ada"), PLANTED)
     assert any(step.action == "model" and step.outcome.startswith("chose") for step in outcome.trace)
     assert set(written(store)) <= {"drafts", "proposals", "tasks"}
