@@ -30,5 +30,5 @@ def linuxforhealth_rate(messages: list[bytes]) -> float:
 def _classpath() -> str:
     with NamedTemporaryFile() as file:
         goal = ["dependency:build-classpath", f"-Dmdep.outputFile={file.name}"]
-        subprocess.run(["mvn", "--batch-mode", "--quiet", *goal], cwd=_HERE, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(["mvn", "--batch-mode", "--quiet", *goal], cwd=_HERE, check=True, capture_output=True)
         return Path(file.name).read_text()
