@@ -23,13 +23,13 @@ from gateway.cli.running import collect_garbage_in_small_steps
 from gateway.demo.messages import AUTHORITY, LAB, critical_potassium, record_number
 from gateway.home import Home
 from gateway.review.authored import list_authored
+from gateway.store.credentials.sign_ins import Person, sign_in_link
 from gateway.store.directory import find_chart
-from gateway.store.sign_ins import Person, sign_in_link
 from gateway.store.store import Store
 from gateway.store.tables import Message, Run, Version
 from gateway.sync.fhir_intake import slices
+from gateway.sync.hl7v2.inbox import Inbox
 from gateway.sync.importing import Import
-from gateway.sync.inbox import Inbox
 from gateway.web.server import http_server
 
 PATIENTS = 10_000

@@ -14,9 +14,9 @@ from benchmarks.processes import Served, scratch, served
 from benchmarks.sandbox import rate
 from gateway.access.policy import Principal
 from gateway.home import Home
+from gateway.store.credentials.tokens import issue_token
 from gateway.store.directory import find_chart
 from gateway.store.store import Store
-from gateway.store.tokens import issue_token
 
 PATIENTS, REPORTS = 1000, 200
 

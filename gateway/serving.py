@@ -5,19 +5,19 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from gateway.agents.chores import Chores
 from gateway.agents.delivery import celery_app, check_reach, deliver_runs
 from gateway.agents.last_resort import raise_overdue
 from gateway.agents.sandboxes import may_run_agents, site_sandbox
 from gateway.agents.schedules import start_due_runs
 from gateway.agents.worker import staffed_queues, working
+from gateway.chores import Chores
 from gateway.operations.technical_alerts import WATCH_SECONDS, keep_watch
 from gateway.review.paging.sending import page_what_is_due
 from gateway.review.paging.watching import switch_off
 from gateway.store.locks import unless_taken
 from gateway.store.processes import BEAT_SECONDS, GATEWAY_JOB, Heartbeat
 from gateway.store.store import Store
-from gateway.sync.listener import mllp_listener
+from gateway.sync.hl7v2.listener import mllp_listener
 from gateway.sync.pull.following import Follower
 from gateway.sync.push.outbox import file_what_is_due
 from gateway.web.server import http_server

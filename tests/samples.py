@@ -18,8 +18,8 @@ from gateway.review.authored import list_authored
 from gateway.store.directory import find_chart, list_charts
 from gateway.sync.charting import Tally
 from gateway.sync.exporting import export_chart
+from gateway.sync.hl7v2.inbox import Inbox
 from gateway.sync.importing import Import
-from gateway.sync.inbox import Inbox
 
 FIELD_CASES = Path(__file__).parent / "field_cases"
 SYNTHEA = Path(__file__).parents[1] / "fixtures/synthea"

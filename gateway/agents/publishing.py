@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from fhir_mapping.placement import SERIES_DOCUMENTS
 from gateway.access.policy import GATEWAY, Principal
 from gateway.access.roles import SCHEDULES
-from gateway.agents.calendar_service import APPOINTMENTS, holders_of
 from gateway.agents.schedules import look_again
+from gateway.agents.services.calendar import APPOINTMENTS, holders_of
 from gateway.store.charts import ChartReader
 from gateway.store.pages import append_page, chart_of
 from gateway.store.tables import Filing

@@ -12,7 +12,7 @@ from fhir_mapping.errors import ChartgateError
 from fhir_mapping.times import stamp
 from gateway.access.policy import GATEWAY, Principal
 from gateway.access.roles import SCHEDULES, Role
-from gateway.agents.services import demographics_of
+from gateway.agents.services.chart import demographics_of
 from gateway.store.charts import ChartReader
 from gateway.store.pages import chart_of, find_open, writing_of
 from gateway.store.store import Store

@@ -12,12 +12,12 @@ from connectors.contracts import (
     WearableConnector,
 )
 from gateway.access.policy import Principal
-from gateway.agents.calendar_service import StoredCalendar
 from gateway.agents.publishing import has_lost_a_slot, is_overtaken, publish
 from gateway.agents.schedules import SCHEDULED
-from gateway.agents.services import StoredChart
-from gateway.agents.stored_results import StoredLabs, StoredPharmacy
-from gateway.agents.wearable_service import StoredWearables
+from gateway.agents.services.calendar import StoredCalendar
+from gateway.agents.services.chart import StoredChart
+from gateway.agents.services.results import StoredLabs, StoredPharmacy
+from gateway.agents.services.wearables import StoredWearables
 from gateway.store.charts import ChartReader
 from gateway.store.pages import chart_of, current_page, is_news
 from gateway.store.store import Store

@@ -9,7 +9,7 @@ import typer
 from gateway.cli.terminal import notify, open_store, operator, print_table
 
 if TYPE_CHECKING:
-    from gateway.store.sign_ins import Person
+    from gateway.store.credentials.sign_ins import Person
     from gateway.store.store import Store
 
 commands = typer.Typer()
@@ -30,7 +30,7 @@ def add(
     patient: OwnChart = None,
 ) -> None:
     """Add a local account. Its password is asked for, or read from standard input."""
-    from gateway.store.accounts import add_account
+    from gateway.store.credentials.accounts import add_account
 
     with open_store() as store:
         add_account(store, operator(), _person(store, name or username, roles, patient, username), _new_password())
@@ -44,7 +44,7 @@ def link(
     patient: OwnChart = None,
 ) -> None:
     """Print a link that signs someone in once. They need no account."""
-    from gateway.store.sign_ins import LINK_LIFETIME, sign_in_link
+    from gateway.store.credentials.sign_ins import LINK_LIFETIME, sign_in_link
 
     with open_store() as store:
         http = store.settings.http
@@ -56,7 +56,7 @@ def link(
 @accounts.command("list")
 def list_all() -> None:
     """List the local accounts."""
-    from gateway.store.accounts import list_accounts
+    from gateway.store.credentials.accounts import list_accounts
 
     with open_store() as store:
         rows = [(p.username, p.name, ", ".join(p.roles), p.record) for p in list_accounts(store, operator())]
@@ -66,7 +66,7 @@ def list_all() -> None:
 @accounts.command()
 def password(username: Username) -> None:
     """Set a new password, which ends the account's sessions and unlocks it."""
-    from gateway.store.accounts import set_password
+    from gateway.store.credentials.accounts import set_password
 
     with open_store() as store:
         set_password(store, operator(), username, _new_password())
@@ -76,7 +76,7 @@ def password(username: Username) -> None:
 @accounts.command()
 def remove(username: Username) -> None:
     """Remove a local account, and end its sessions."""
-    from gateway.store.accounts import remove_account
+    from gateway.store.credentials.accounts import remove_account
 
     with open_store() as store:
         remove_account(store, operator(), username)
@@ -87,7 +87,7 @@ def remove(username: Username) -> None:
 def sign_out(username: Annotated[str, typer.Argument(help="A username, or the name on a link.")]) -> None:
     """End someone's sessions and unused links, however they signed in."""
     from fhir_mapping.errors import ChartgateError
-    from gateway.store.accounts import sign_out_everywhere
+    from gateway.store.credentials.accounts import sign_out_everywhere
 
     with open_store() as store:
         if not sign_out_everywhere(store, operator(), username):
@@ -96,8 +96,8 @@ def sign_out(username: Annotated[str, typer.Argument(help="A username, or the na
 
 
 def _person(store: "Store", name: str, roles: list[Role], patient: str | None, username: str = "") -> "Person":
+    from gateway.store.credentials.sign_ins import Person
     from gateway.store.directory import find_record
-    from gateway.store.sign_ins import Person
 
     record = "" if patient is None else find_record(store, patient).id
     return Person(name, tuple(dict.fromkeys(map(str, roles))), record, username)

@@ -75,7 +75,7 @@ def _play_workflow(workflow: str, patient: str | None, is_stable: bool, stays: b
 
 def _serve_console(store: "Store", gateway: "Gateway") -> None:
     from gateway.demo.home import mark_as_demo
-    from gateway.store.sign_ins import Person, sign_in_link
+    from gateway.store.credentials.sign_ins import Person, sign_in_link
 
     visitor = Person("Demo user", ("clinician", "engineer"))
     link = sign_in_link(

@@ -8,8 +8,8 @@ from rich.text import Text
 from fhir_mapping.exact_json import Json, encode
 from fhir_mapping.pages.values import time_text
 from fhir_mapping.wording import clip, counted, one_line
-from gateway.sync.message_log import Outcome
-from gateway.sync.message_view import ExplainedSegment
+from gateway.sync.hl7v2.message_log import Outcome
+from gateway.sync.hl7v2.message_view import ExplainedSegment
 
 _LONGEST_VALUE = 400
 

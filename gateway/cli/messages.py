@@ -36,7 +36,7 @@ def search(
     """Search, show and replay the messages received."""
     from fhir_mapping.pages.values import time_text
     from gateway.store.directory import find_chart
-    from gateway.sync.message_log import Search, search_messages, unrecognised
+    from gateway.sync.hl7v2.message_log import Search, search_messages, unrecognised
 
     if context.invoked_subcommand:
         return
@@ -61,8 +61,8 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show a message field by field, beside its FHIR and what was not mapped."""
-    from gateway.sync.message_log import message_outcome
-    from gateway.sync.message_view import explain
+    from gateway.sync.hl7v2.message_log import message_outcome
+    from gateway.sync.hl7v2.message_view import explain
 
     with open_store() as store:
         outcome = message_outcome(store, operator(), message)
@@ -82,7 +82,7 @@ def unrecognised(
     last: Annotated[int, typer.Option(min=1, help="Messages to look at.")] = 10_000, as_json: AsJson = False
 ) -> None:
     """List the codes, units, segments and types that no rule recognises."""
-    from gateway.sync import message_log
+    from gateway.sync.hl7v2 import message_log
 
     with open_store() as store:
         rows = [(*what, count) for what, count in message_log.unrecognised(store, operator(), last).most_common()]
@@ -105,7 +105,7 @@ def replay(
     from connectors.files import messages_in
     from gateway.agents.last_resort import raise_if_unattended
     from gateway.store.directory import find_chart
-    from gateway.sync import message_log
+    from gateway.sync.hl7v2 import message_log
 
     if bool(ids) == bool(state) or ((corrected or patient) and len(ids or ()) != 1):
         raise typer.BadParameter("name messages or a --state; --corrected and --patient take one message")

@@ -7,7 +7,7 @@ from fhir_mapping.pages.markdown import markdown
 from fhir_mapping.pages.model import Page, paragraph
 from fhir_mapping.pages.values import time_text
 from gateway.cli.terminal import notify, operator, print_json, print_table
-from gateway.memory.chart_pages import authored_lines
+from gateway.memory.pages.chart import authored_lines
 from gateway.review.authored import Authored, show_authored
 from gateway.review.filings import NEEDS_A_PERSON, filing_text
 from gateway.store.store import Store

@@ -25,8 +25,8 @@ def create(
     days: Annotated[int, typer.Option(min=1, max=3660, help="Until it expires.")] = 90,
 ) -> None:
     """Print a new token. A feed's or a device's may post, and read nothing. None may approve."""
+    from gateway.store.credentials.tokens import issue_token
     from gateway.store.directory import find_record
-    from gateway.store.tokens import issue_token
 
     with open_store() as store:
         usual, record = ("feed", "") if patient is None else ("device", find_record(store, patient).id)
@@ -37,7 +37,7 @@ def create(
 @tokens.command("list")
 def list_all() -> None:
     """List the tokens."""
-    from gateway.store.tokens import list_tokens
+    from gateway.store.credentials.tokens import list_tokens
 
     with open_store() as store:
         found = list_tokens(store, operator())
@@ -48,7 +48,7 @@ def list_all() -> None:
 @tokens.command()
 def revoke(name: Name) -> None:
     """Revoke every token with this name."""
-    from gateway.store.tokens import revoke_tokens
+    from gateway.store.credentials.tokens import revoke_tokens
 
     with open_store() as store:
         revoke_tokens(store, operator(), name)

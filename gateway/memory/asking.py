@@ -9,8 +9,8 @@ from connectors.model.settings import ModelSettings
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.pages.markdown import as_text, line_markdown
 from gateway.access.policy import Principal
-from gateway.memory.demographic_pages import birth_date, death_text, gaps_text
 from gateway.memory.identifiers import identifiers_in
+from gateway.memory.pages.demographics import birth_date, death_text, gaps_text
 from gateway.memory.questions.answering import findings_for
 from gateway.memory.questions.finding import Finding
 from gateway.memory.questions.periods import Calendar

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from fhir_mapping.pages.model import Manifest, Page
 from gateway.access.policy import Principal
-from gateway.memory.chart_pages import chart_folder
 from gateway.memory.nodes import Folder
+from gateway.memory.pages.chart import chart_folder
 from gateway.memory.tree import MANIFEST, render
 from gateway.store.directory import chart_path
 from gateway.store.store import Store

@@ -16,7 +16,7 @@ from fhir_mapping.wording import clip, one_line
 from gateway.access.policy import GATEWAY
 from gateway.memory.grounding import is_grounded
 from gateway.memory.identifiers import identifiers_in
-from gateway.memory.listings import text_of
+from gateway.memory.pages.listings import text_of
 from gateway.store.store import Store
 from gateway.store.tables import Document, Record, Version, table_of
 from gateway.store.tables.resources import Description

@@ -12,7 +12,7 @@ from fhir_mapping.pages.model import Citation
 from fhir_mapping.pages.values import MALFORMED, Wording
 from fhir_mapping.times import sortable
 from fhir_mapping.wording import short_name
-from gateway.memory.listings import lines_of
+from gateway.memory.pages.listings import lines_of
 from gateway.store.charts import ChartReader
 from gateway.store.tables import Version
 from gateway.store.versions import citation_of

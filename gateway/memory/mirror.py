@@ -10,9 +10,9 @@ from fhir_mapping.errors import ChartgateError
 from fhir_mapping.pages.markdown import markdown
 from gateway.access.policy import Principal
 from gateway.home import private
-from gateway.memory.chart_pages import chart_folder
 from gateway.memory.nodes import Folder, Node, Sheet
-from gateway.memory.patient_list import ListedChart
+from gateway.memory.pages.chart import chart_folder
+from gateway.memory.pages.patients import ListedChart
 from gateway.memory.tree import MANIFEST, top_folder
 from gateway.store.store import Store
 

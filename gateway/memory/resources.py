@@ -13,7 +13,7 @@ from fhir_mapping.placement import RETRACTED, WEARABLES
 from fhir_mapping.wearables.metrics import METRICS
 from fhir_mapping.wording import one_line
 from gateway.access.policy import Principal
-from gateway.memory.listings import lines_of, with_texts
+from gateway.memory.pages.listings import lines_of, with_texts
 from gateway.store.charts import ChartReader
 from gateway.store.store import Store
 from gateway.store.tables import Event, Version

@@ -6,7 +6,7 @@ from posixpath import dirname, join
 
 from fhir_mapping.pages.markdown import markdown
 from fhir_mapping.pages.model import Entry, Manifest, Page
-from gateway.memory.chart_pages import chart_folder
+from gateway.memory.pages.chart import chart_folder
 from gateway.memory.tree import render
 from gateway.store.charts import ChartReader
 from gateway.store.directory import chart_path

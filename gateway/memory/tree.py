@@ -10,10 +10,10 @@ from sqlmodel import Session
 from fhir_mapping.errors import NotFound
 from fhir_mapping.pages.model import Manifest, Page
 from gateway.access.policy import Principal
-from gateway.memory.chart_pages import chart_folder
-from gateway.memory.guideline_pages import guidelines_folder
 from gateway.memory.nodes import Folder, Node, Sheet
-from gateway.memory.patient_list import root_folder
+from gateway.memory.pages.chart import chart_folder
+from gateway.memory.pages.guidelines import guidelines_folder
+from gateway.memory.pages.patients import root_folder
 from gateway.store.directory import find_chart, group_name
 from gateway.store.store import Store
 from skills.guidelines import GUIDELINES

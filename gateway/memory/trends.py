@@ -19,8 +19,8 @@ from fhir_mapping.placement import RETRACTED, SERIES_DOCUMENTS
 from fhir_mapping.times import instant, stamp, years_between
 from fhir_mapping.wording import one_line
 from gateway.access.policy import Principal
-from gateway.memory.listings import lines_of
 from gateway.memory.medication_changes import MedicationChange, medication_changes
+from gateway.memory.pages.listings import lines_of
 from gateway.store.charts import ChartReader
 from gateway.store.store import Store
 from gateway.store.tables import Version

@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 from fhir_mapping.pages.banner import DIED
 from fhir_mapping.times import instant, years_between
 from gateway.access.policy import Principal
-from gateway.memory.demographic_pages import banner, gap_lines, is_withheld
-from gateway.memory.listings import lines_of
+from gateway.memory.pages.demographics import banner, gap_lines, is_withheld
+from gateway.memory.pages.listings import lines_of
 from gateway.review.paging.locations import places_of
 from gateway.review.worklists import Headline, open_on
 from gateway.store.directory import Who, who_are

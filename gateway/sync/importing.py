@@ -18,8 +18,8 @@ from gateway.store.records import V2_SOURCE
 from gateway.store.store import Store
 from gateway.sync.charting import Tally
 from gateway.sync.fhir_intake import FhirIntake, slices
+from gateway.sync.hl7v2.inbox import MESSAGES_AT_ONCE, Inbox
 from gateway.sync.identity import PATIENT_SOURCE
-from gateway.sync.inbox import MESSAGES_AT_ONCE, Inbox
 
 _HOLDS_PATIENT = re.compile(rb'"resourceType"\s*:\s*"Patient"')
 _BULK_LOG_LINE = re.compile(rb'\s*\{(?!.*"resourceType").*"(exportId|eventId)"')

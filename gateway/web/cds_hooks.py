@@ -18,11 +18,11 @@ from fhir_mapping.wording import clip, one_line
 from gateway.access.policy import Principal
 from gateway.review.worklists import Work, worklist
 from gateway.settings.http import HttpSettings
+from gateway.store.credentials.tokens import digest_of
 from gateway.store.records import record_id
 from gateway.store.slices import Window
 from gateway.store.tables import Record
 from gateway.store.tables.accounts import SpentToken
-from gateway.store.tokens import digest_of
 from gateway.store.transaction import Transaction
 from gateway.web.api.routing import REFUSALS
 from gateway.web.console.addresses import page_url

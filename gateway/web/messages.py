@@ -6,9 +6,9 @@ from fastapi import APIRouter, HTTPException, Response
 
 from fhir_mapping.v2 import split_messages
 from gateway.store.directory import admit
-from gateway.sync.acknowledging import acknowledgement
 from gateway.sync.fhir_intake import slices
-from gateway.sync.inbox import MESSAGES_AT_ONCE, Inbox
+from gateway.sync.hl7v2.acknowledging import acknowledgement
+from gateway.sync.hl7v2.inbox import MESSAGES_AT_ONCE, Inbox
 from gateway.web.api.routing import REFUSALS
 from gateway.web.requests import Body, Caller, OpenStore
 

@@ -9,7 +9,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from gateway.operations.metrics import exposition
 from gateway.settings import Settings, is_loopback
-from gateway.store.tokens import bearer_of
+from gateway.store.credentials.tokens import bearer_of
 from gateway.web.requests import OpenStore
 
 router = APIRouter(tags=["operations"])

@@ -13,7 +13,7 @@ from fhir_mapping.wording import clip, one_line
 from gateway.access.policy import Refused
 from gateway.logs import fault, log
 from gateway.review.authored import Overtaken
-from gateway.store.accounts import Throttled, WrongPassword
+from gateway.store.credentials.accounts import Throttled, WrongPassword
 from gateway.store.database import StoreUnavailable
 from gateway.web.console.rendering import problem_page
 from gateway.web.requests import SESSION_COOKIE, SignInNeeded

@@ -9,11 +9,11 @@ from fastapi.security import APIKeyCookie, HTTPBearer
 
 from gateway.access.policy import Principal
 from gateway.access.roles import Action
+from gateway.store.credentials.sign_ins import signed_in
+from gateway.store.credentials.tokens import bearer_of
 from gateway.store.directory import admit, record_for
-from gateway.store.sign_ins import signed_in
 from gateway.store.slices import Window
 from gateway.store.store import Store
-from gateway.store.tokens import bearer_of
 
 MAX_BODY_BYTES = 32 * 2**20
 MAX_ITEMS = 200

@@ -13,7 +13,7 @@ from gateway.agents.sandbox.launcher import RunFailed, Sandbox, SkillCrashed
 from gateway.agents.sandbox.layers.limits import Limits
 from gateway.agents.sandbox.layers.privileges import user_id_of
 from gateway.agents.sandbox.protocol import LAYERS
-from gateway.agents.services import StoredChart
+from gateway.agents.services.chart import StoredChart
 from gateway.store.directory import find_chart
 from gateway.store.store import Store
 from gateway.store.tables import AuthoredPage, Event, Run

@@ -15,9 +15,9 @@ from gateway.operations.restoring import move_to_postgresql, restore
 from gateway.review.approving import Approval, approve
 from gateway.settings.exchange import SourceSettings
 from gateway.store.audit import Audit
+from gateway.store.credentials.tokens import issue_token
 from gateway.store.store import Store
 from gateway.store.tables import Filing
-from gateway.store.tokens import issue_token
 from gateway.sync.client_keys import create_key, jwks
 from gateway.sync.push.outbox import file_what_is_due
 from tests.ehrs import only

@@ -26,8 +26,8 @@ from connectors.signed_tokens import IssuerUnavailable, ask_issuer
 from fhir_mapping.exact_json import encode
 from gateway import cli
 from gateway.home import Home
+from gateway.store.credentials.tokens import issue_token
 from gateway.store.store import Store
-from gateway.store.tokens import issue_token
 from tests.faults.outside import Stub
 from tests.samples import OPERATOR, load, oru, patient
 

@@ -17,10 +17,10 @@ from gateway.operations.technical_alerts import WATCH_SECONDS, keep_watch, troub
 from gateway.settings.exchange import SourceSettings
 from gateway.settings.http import HttpSettings
 from gateway.settings.operations import MonitoringSettings
+from gateway.store.credentials.tokens import issue_token
 from gateway.store.processes import GATEWAY_JOB, Heartbeat
 from gateway.store.tables import Filing, Run
-from gateway.store.tokens import issue_token
-from gateway.sync.listener import mllp_listener
+from gateway.sync.hl7v2.listener import mllp_listener
 from gateway.sync.pull.following import Follower
 from gateway.web.server import http_server
 from tests.faults.outside import Stub

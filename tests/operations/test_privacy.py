@@ -15,9 +15,9 @@ from connectors.mllp.client import MllpClient
 from connectors.mllp.framing import framed
 from fhir_mapping.exact_json import encode
 from gateway.demo.practice_ehr import running_ehr
+from gateway.store.credentials.tokens import issue_token
 from gateway.store.store import Store
 from gateway.store.tables import Run
-from gateway.store.tokens import issue_token
 from tests.ehrs import pulled
 from tests.faults.outside import Stub
 from tests.samples import OPERATOR, eventually, hl7, import_paths, notes, oru, patient, pid, potassium, rows

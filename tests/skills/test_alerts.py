@@ -17,7 +17,7 @@ from gateway.store.directory import find_chart
 from gateway.store.pages import append_page
 from gateway.store.store import Store
 from gateway.store.tables import AuthoredPage, Run
-from gateway.sync.inbox import Inbox
+from gateway.sync.hl7v2.inbox import Inbox
 from gateway.sync.push.outbox import file_what_is_due
 from skills.contract import Writing
 from tests.agents.test_runs import Interrupted

@@ -8,7 +8,7 @@ from gateway.agents.last_resort import raise_if_unattended
 from gateway.review.authored import list_authored
 from gateway.store.audit import Audit
 from gateway.store.tables import Version
-from gateway.sync.message_log import replay
+from gateway.sync.hl7v2.message_log import replay
 from tests.samples import CLINICIAN, OPERATOR, hl7, pid, receive, resources, rows
 
 POTASSIUM = "OBX|1|NM|2823-3^Potassium^LN||6.8|mmol/L|||||"

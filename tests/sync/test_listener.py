@@ -18,8 +18,8 @@ from gateway.settings import load_settings
 from gateway.store.database import StoreUnavailable
 from gateway.store.store import Store
 from gateway.store.tables import Message
-from gateway.sync import inbox
-from gateway.sync.listener import mllp_listener
+from gateway.sync.hl7v2 import inbox
+from gateway.sync.hl7v2.listener import mllp_listener
 from tests.samples import (
     alerts,
     charts,

@@ -9,8 +9,8 @@ from fhir_mapping.errors import ChartgateError
 from gateway.store.audit import Audit
 from gateway.store.directory import find_chart
 from gateway.store.tables import Message, Version
+from gateway.sync.hl7v2.message_log import replay
 from gateway.sync.merging import unmerge
-from gateway.sync.message_log import replay
 from tests.samples import (
     OPERATOR,
     charts,

@@ -4,8 +4,8 @@ import httpx
 import pytest
 
 from gateway.background_server import serve_in_background
+from gateway.store.credentials.tokens import issue_token, revoke_tokens
 from gateway.store.tables import Message, Token
-from gateway.store.tokens import issue_token, revoke_tokens
 from gateway.web.app import create_app
 from tests.samples import OPERATOR, field_case, oru, rows, values
 

@@ -11,7 +11,7 @@ from connectors.wearables.exports import reader_for
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.wearables.samples import Measurement, NotCharted, Setting, moment_of
 from gateway.access.policy import Principal
-from gateway.agents.wearable_service import StoredWearables
+from gateway.agents.services.wearables import StoredWearables
 from gateway.store.directory import find_chart, find_record
 from gateway.sync.wearables.importing import WearableImport
 from gateway.sync.wearables.readings import ReadingIntake

@@ -4,9 +4,9 @@ import httpx
 import pytest
 
 from gateway.background_server import serve_in_background
+from gateway.store.credentials.tokens import bearer_of, issue_token
 from gateway.store.directory import find_chart, find_record
 from gateway.store.tables import Event, Version
-from gateway.store.tokens import bearer_of, issue_token
 from gateway.sync.merging import unmerge
 from gateway.web import patient_reports
 from gateway.web.app import create_app

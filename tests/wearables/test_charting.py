@@ -6,7 +6,7 @@ import pytest
 from fhir_mapping.validation import fhir_problems
 from fhir_mapping.wearables.reports import DoseReport, SymptomReport
 from gateway.access.policy import Principal, Refused
-from gateway.agents import wearable_service
+from gateway.agents.services import wearables as wearable_service
 from gateway.memory.fitting import PAGE_CHARACTERS
 from gateway.memory.lookups import results_by_code
 from gateway.store.audit import Audit

@@ -7,11 +7,11 @@ from datetime import timedelta
 import httpx
 
 from connectors.contracts import Citation, Line, heading
+from gateway.store.credentials.sign_ins import Person, sign_in_link
+from gateway.store.credentials.tokens import issue_token
 from gateway.store.directory import find_chart
 from gateway.store.pages import append_page
-from gateway.store.sign_ins import Person, sign_in_link
 from gateway.store.store import Store
-from gateway.store.tokens import issue_token
 from gateway.web.server import http_server
 from skills.contract import Writing
 from tests.paging.happenings import AGENT

@@ -11,8 +11,8 @@ from playwright.sync_api import expect
 from connectors.contracts import Line, heading
 from connectors.mllp.client import MllpClient
 from gateway.demo.messages import AUTHORITY, LAB, critical_potassium, record_number
-from gateway.store.accounts import add_account
-from gateway.store.sign_ins import Person
+from gateway.store.credentials.accounts import add_account
+from gateway.store.credentials.sign_ins import Person
 from gateway.store.store import Store
 from gateway.store.tables import Event
 from gateway.web.server import http_server

@@ -2,7 +2,7 @@ import pytest
 from sqlalchemy import update
 
 from gateway.store.tables import Event, Filing, Message, Run
-from gateway.sync.message_view import correction, editable
+from gateway.sync.hl7v2.message_view import correction, editable
 from tests.samples import field_case, oru, receive, rows, values
 
 

@@ -2,8 +2,8 @@ import json
 import time
 from contextlib import ExitStack
 
+from gateway.store.credentials.tokens import revoke_tokens
 from gateway.store.tables import Event
-from gateway.store.tokens import revoke_tokens
 from gateway.web.api import events
 from tests.samples import OPERATOR, load, potassium, rows
 from tests.web.hospital import Hospital

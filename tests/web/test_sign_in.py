@@ -7,12 +7,12 @@ import pytest
 from connectors.tls import client_context
 from fhir_mapping.errors import ChartgateError
 from gateway.settings import checked_settings
-from gateway.store import accounts
-from gateway.store.accounts import add_account, remove_account, set_password
-from gateway.store.sign_ins import Person
+from gateway.store.credentials import accounts
+from gateway.store.credentials.accounts import add_account, remove_account, set_password
+from gateway.store.credentials.sign_ins import Person
+from gateway.store.credentials.tokens import issue_token
 from gateway.store.tables import AuthoredPage, Event
 from gateway.store.tables.accounts import Account, SignIn, SignInAttempt
-from gateway.store.tokens import issue_token
 from gateway.web.api import engineering
 from tests.fixtures import COMMAND
 from tests.samples import OPERATOR, rows

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from fhir_mapping.pages.model import Entry, Manifest
 from fhir_mapping.placement import NOT_PULLED, REPORTED, RETRACTED
-from gateway.memory.dated_pages import BY_YEAR
 from gateway.memory.documents import EARLIER_VERSIONS
+from gateway.memory.pages.years import BY_YEAR
 from gateway.memory.questions.matching import Label
 from gateway.memory.questions.shelves import Pool
 from gateway.memory.questions.vocabulary import QUOTED, Concept

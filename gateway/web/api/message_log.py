@@ -8,9 +8,9 @@ from pydantic import Field
 
 from gateway.store.directory import find_chart
 from gateway.store.slices import Slice
-from gateway.sync import message_log
-from gateway.sync.inbox import State
-from gateway.sync.message_view import ExplainedSegment, correction, editable, explain
+from gateway.sync.hl7v2 import message_log
+from gateway.sync.hl7v2.inbox import State
+from gateway.sync.hl7v2.message_view import ExplainedSegment, correction, editable, explain
 from gateway.web.api.routing import Api, Input, each_of, shaped
 from gateway.web.requests import Caller, OpenStore, Wanted, chart_named, needs
 

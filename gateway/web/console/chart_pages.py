@@ -12,8 +12,8 @@ from fhir_mapping.wearables.reports import SymptomReport
 from gateway.agents.schedules import ENROLMENTS
 from gateway.memory.asking import QUESTION_CHARACTERS, ask
 from gateway.memory.browsing import browse
+from gateway.memory.pages.summary import SUMMARY
 from gateway.memory.resources import show_resource
-from gateway.memory.summary import SUMMARY
 from gateway.memory.trends import list_tests, trend, trends_at_a_glance, usual_test
 from gateway.review.patient_banner import patient_banner
 from gateway.review.timeline import timeline

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Form, Request, Response
 from fhir_mapping.errors import ChartgateError
 from gateway.store.directory import NoOneChart, admit
 from gateway.store.slices import Slice, Window
-from gateway.sync.inbox import State
+from gateway.sync.hl7v2.inbox import State
 from gateway.web.api import engineering, message_log
 from gateway.web.console.rendering import done, page
 from gateway.web.refusals import status_of

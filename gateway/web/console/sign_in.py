@@ -16,9 +16,9 @@ from fhir_mapping.wording import clip, one_line
 from gateway.access.policy import Principal
 from gateway.logs import log
 from gateway.settings.http import HttpSettings, OidcSettings
-from gateway.store.accounts import Throttled, WrongPassword, has_accounts, sign_in_with_password
+from gateway.store.credentials.accounts import Throttled, WrongPassword, has_accounts, sign_in_with_password
+from gateway.store.credentials.sign_ins import LINK_PATH, Person, begin_session, end_session, follow_link
 from gateway.store.directory import NoOneChart, find_record
-from gateway.store.sign_ins import LINK_PATH, Person, begin_session, end_session, follow_link
 from gateway.store.store import Store
 from gateway.web.console.addresses import own_path
 from gateway.web.console.rendering import destinations_of, page

@@ -15,8 +15,8 @@ from gateway.access.policy import GATEWAY
 from gateway.background_server import listen
 from gateway.logs import fault, log
 from gateway.store.store import Store
-from gateway.sync.acknowledging import acknowledgement, requested_kinds
-from gateway.sync.inbox import Inbox
+from gateway.sync.hl7v2.acknowledging import acknowledgement, requested_kinds
+from gateway.sync.hl7v2.inbox import Inbox
 
 _TOO_LARGE = MessageError("MSH", f"the message is larger than {MAX_MESSAGE_BYTES >> 20} MiB", rejected=True)
 _NOT_STORED = MessageError("MSH", "the message could not be stored", "send it again later", rejected=True)

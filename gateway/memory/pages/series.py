@@ -15,8 +15,8 @@ from fhir_mapping.placement import RETRACTED
 from fhir_mapping.wording import clip, short_name, slug
 from gateway.memory.documents import extent_text, short_hash
 from gateway.memory.fitting import Gist
-from gateway.memory.listings import Listing, lines_of, with_texts
 from gateway.memory.nodes import Node, part
+from gateway.memory.pages.listings import Listing, lines_of, with_texts
 from gateway.store.charts import ChartReader, Group
 from gateway.store.tables import Version
 

@@ -12,8 +12,8 @@ from fhir_mapping.wearables.reports import SYMPTOMS, symptom_in
 from fhir_mapping.wording import clip, counted, slug
 from gateway.memory.documents import RECORD_DOCUMENTS, extent_text, merged
 from gateway.memory.fitting import Gist, span_of
-from gateway.memory.listings import Listing
 from gateway.memory.nodes import Folder, Node, Sheet
+from gateway.memory.pages.listings import Listing
 from gateway.memory.wearable_days import Day, days_between, months
 from gateway.store.charts import ChartReader, Group
 from gateway.store.tables import Version

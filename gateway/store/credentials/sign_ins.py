@@ -11,10 +11,10 @@ from fhir_mapping.errors import ChartgateError
 from fhir_mapping.times import stamp
 from fhir_mapping.wording import clip, one_line
 from gateway.access.policy import Principal, holder_of
+from gateway.store.credentials.tokens import check_binding, digest_of
 from gateway.store.pages import chart_of
 from gateway.store.store import Store
 from gateway.store.tables.accounts import SignIn
-from gateway.store.tokens import check_binding, digest_of
 from gateway.store.transaction import Transaction
 
 LINK_PATH = "/sign-in/link"

@@ -14,7 +14,7 @@ from fhir_mapping.errors import ChartgateError
 from fhir_mapping.times import stamp
 from fhir_mapping.wording import one_line
 from gateway.access.policy import Principal
-from gateway.store.sign_ins import Person, begin_session, end_sessions_of
+from gateway.store.credentials.sign_ins import Person, begin_session, end_sessions_of
 from gateway.store.store import Store
 from gateway.store.tables import new_id
 from gateway.store.tables.accounts import Account, SignInAttempt

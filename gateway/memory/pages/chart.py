@@ -11,8 +11,8 @@ from fhir_mapping.wording import counted
 from gateway.memory.documents import AUTHORED_DOCUMENTS, EARLIER_VERSIONS, RECORD_DOCUMENTS
 from gateway.memory.fitting import Gist
 from gateway.memory.nodes import Folder, Node, Sheet
-from gateway.memory.record_pages import record_folder
-from gateway.memory.summary import SUMMARY, summary_sheet
+from gateway.memory.pages.record import record_folder
+from gateway.memory.pages.summary import SUMMARY, summary_sheet
 from gateway.store.charts import ChartReader
 from gateway.store.pages import writing_of
 from gateway.store.tables import AuthoredPage

@@ -9,15 +9,15 @@ from sqlmodel import col
 from fhir_mapping.pages.model import Line
 from fhir_mapping.placement import NOT_PULLED, REPORTED, RETRACTED, SERIES_DOCUMENTS, WEARABLES
 from fhir_mapping.wording import clip, counted
-from gateway.memory.dated_pages import encounter_years, note_years, notes_text
-from gateway.memory.demographic_pages import death_text, gaps_sheet, patient_sheet
 from gateway.memory.documents import EARLIER_VERSIONS, RECORD_DOCUMENTS, extent_text, merged
 from gateway.memory.fitting import Gist, span_of
-from gateway.memory.listings import Listing, with_texts
 from gateway.memory.nodes import Folder, Node, Sheet
-from gateway.memory.section_pages import SectionView
-from gateway.memory.series_pages import abnormal_lines, series_nodes, warning_text
-from gateway.memory.wearable_pages import symptom_nodes, wearables_folder
+from gateway.memory.pages.demographics import death_text, gaps_sheet, patient_sheet
+from gateway.memory.pages.listings import Listing, with_texts
+from gateway.memory.pages.sections import SectionView
+from gateway.memory.pages.series import abnormal_lines, series_nodes, warning_text
+from gateway.memory.pages.wearables import symptom_nodes, wearables_folder
+from gateway.memory.pages.years import encounter_years, note_years, notes_text
 from gateway.store.charts import ChartReader, Group
 from gateway.store.tables import Version
 

@@ -20,10 +20,10 @@ from gateway.store.store import Store
 from gateway.store.tables import Message, new_id, table_of
 from gateway.store.transaction import Transaction
 from gateway.sync.charting import Charting, Tally
-from gateway.sync.matching import Held
-from gateway.sync.message_charting import MessagePlan, prefetch
-from gateway.sync.ordering import Kept
-from gateway.sync.uncharted import WRONG_ENVIRONMENT, raise_uncharted_results
+from gateway.sync.hl7v2.matching import Held
+from gateway.sync.hl7v2.ordering import Kept
+from gateway.sync.hl7v2.plan import MessagePlan, prefetch
+from gateway.sync.hl7v2.uncharted import WRONG_ENVIRONMENT, raise_uncharted_results
 
 State = Literal["charted", "held", "unmapped", "failed", "corrected"]
 

@@ -15,8 +15,8 @@ from fhir_mapping.placement import RETRACTED, time_of
 from fhir_mapping.wording import clip, counted, short_name, slug
 from gateway.memory.documents import RECORD_DOCUMENTS, extent_text, merged, short_hash
 from gateway.memory.fitting import Gist, span_of
-from gateway.memory.listings import lines_of, text_of
 from gateway.memory.nodes import Folder, Node, Sheet
+from gateway.memory.pages.listings import lines_of, text_of
 from gateway.store.charts import YEAR, ChartReader, Group
 from gateway.store.tables import Version
 from gateway.store.tables.resources import Description

@@ -11,8 +11,8 @@ from gateway.settings import Settings
 from gateway.store.records import PatientRecord
 from gateway.store.tables import Event, Message, Version
 from gateway.sync.charting import Charting
-from gateway.sync.namesakes import better_ids
-from gateway.sync.ordering import Kept, apply_in_order
+from gateway.sync.hl7v2.namesakes import better_ids
+from gateway.sync.hl7v2.ordering import Kept, apply_in_order
 
 
 def move_visits(

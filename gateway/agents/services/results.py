@@ -25,7 +25,7 @@ from fhir_mapping.pages.values import Resolve
 from fhir_mapping.placement import RETRACTED, SERIES_DOCUMENTS, has_ended
 from fhir_mapping.times import stamp
 from gateway.access.policy import GATEWAY
-from gateway.agents.services import Service
+from gateway.agents.services.chart import Service
 from gateway.memory.lookups import results_by_code
 from gateway.store.charts import ChartReader
 from gateway.store.tables import Version

@@ -12,12 +12,12 @@ from fhir_mapping.pages.results import is_abnormal
 from fhir_mapping.placement import REPORTED, RETRACTED
 from fhir_mapping.wearables.reports import SYMPTOMS
 from fhir_mapping.wording import clip
-from gateway.memory.demographic_pages import banner, gap_lines, gaps_text, is_withheld
 from gateway.memory.fitting import Gist, size_of
-from gateway.memory.listings import lines_of
 from gateway.memory.nodes import Sheet
-from gateway.memory.series_pages import latest_versions
-from gateway.memory.wearable_pages import symptom_row
+from gateway.memory.pages.demographics import banner, gap_lines, gaps_text, is_withheld
+from gateway.memory.pages.listings import lines_of
+from gateway.memory.pages.series import latest_versions
+from gateway.memory.pages.wearables import symptom_row
 from gateway.store.charts import ChartReader
 from gateway.store.pages import writing_of
 from gateway.store.tables import Version

@@ -9,12 +9,12 @@ from fhir_mapping.v2.succession import cancelled_results, cancels_report
 from gateway.settings import Settings
 from gateway.store.records import V2_SOURCE, PatientRecord, record_id
 from gateway.sync.charting import Charting, Tally
-from gateway.sync.matching import Match, check_agreement, match_part
+from gateway.sync.hl7v2.matching import Match, check_agreement, match_part
+from gateway.sync.hl7v2.namesakes import better_ids
+from gateway.sync.hl7v2.ordering import Kept, apply_in_order
+from gateway.sync.hl7v2.visit_moves import move_visits
 from gateway.sync.merging import merge_v2_patients
-from gateway.sync.namesakes import better_ids
-from gateway.sync.ordering import Kept, apply_in_order
 from gateway.sync.pull.requests import request_pull
-from gateway.sync.visit_moves import move_visits
 
 Reconvert = Callable[[Mapping[str, str]], Conversion]
 """Converts the message again with other Patient ids, which the ids of its other resources are made from."""

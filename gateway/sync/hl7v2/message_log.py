@@ -16,7 +16,7 @@ from gateway.access.policy import Principal
 from gateway.store.store import Store
 from gateway.store.tables import Event, Message, Record, Version
 from gateway.store.transaction import Transaction
-from gateway.sync.inbox import Inbox, Receipt
+from gateway.sync.hl7v2.inbox import Inbox, Receipt
 
 
 @dataclass(frozen=True)

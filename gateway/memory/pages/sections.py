@@ -10,8 +10,8 @@ from sqlmodel import col
 from fhir_mapping.wording import one_line, short_name, slug
 from gateway.memory.documents import RECORD_DOCUMENTS, extent_text, merged, short_hash
 from gateway.memory.fitting import Gist
-from gateway.memory.listings import Listing, lines_of
 from gateway.memory.nodes import Folder, Node
+from gateway.memory.pages.listings import Listing, lines_of
 from gateway.store.charts import ChartReader, Group
 from gateway.store.tables import Version
 

@@ -1,0 +1,1 @@
+"""The worker's side of what a skill is given: the chart and the connectors."""
