@@ -19,6 +19,7 @@ from sqlmodel import col, func, select
 from gateway.access.policy import GATEWAY, Principal
 from gateway.agents.runs import carry_out, take_deliveries
 from gateway.agents.sandbox.launcher import Sandbox
+from gateway.batches import batched
 from gateway.cli.running import collect_garbage_in_small_steps
 from gateway.demo.messages import AUTHORITY, LAB, critical_potassium, record_number
 from gateway.home import Home
@@ -27,7 +28,6 @@ from gateway.store.credentials.sign_ins import Person, sign_in_link
 from gateway.store.directory import find_chart
 from gateway.store.store import Store
 from gateway.store.tables import Message, Run, Version
-from gateway.sync.fhir_intake import slices
 from gateway.sync.hl7v2.inbox import Inbox
 from gateway.sync.importing import Import
 from gateway.web.server import http_server
@@ -56,7 +56,7 @@ def fill(store: Store, bundle: Path, patient: dict[str, object]) -> None:
         pass
     inbox = Inbox(store, GATEWAY, is_live=True)
     messages = (message for number in range(PATIENTS) for message in admission(number, store))
-    for batch in slices([critical_potassium(patient, store.clock()), *messages], 100):
+    for batch in batched([critical_potassium(patient, store.clock()), *messages], 100):
         inbox.commit(list(map(inbox.prepare, batch)))
     with closing(Sandbox()) as sandbox:
         while runs := take_deliveries(store):

@@ -11,12 +11,12 @@ from fhir_mapping.errors import ChartgateError
 from fhir_mapping.notes import numbered_citations
 from fhir_mapping.pages.model import Citation
 from gateway.access.policy import Principal
+from gateway.batches import batched
 from gateway.store.directory import Who, who_are
 from gateway.store.pages import AMENDS, chart_of, current_page, writing_of
 from gateway.store.store import Store
 from gateway.store.tables import AuthoredPage, Filing, Link, Record, Version, table_of
 from gateway.store.tables.agents import OPEN_STATUS
-from gateway.sync.fhir_intake import slices
 from gateway.sync.push.basis import why_stale
 from skills.contract import PRIORITIES, Writing
 
@@ -57,7 +57,7 @@ def list_authored(store: Store, principal: Principal, document: str, status: str
     query = select(AuthoredPage).where(AuthoredPage.document == document, col(AuthoredPage.current))
     with store.read(principal, document, page=status or "all") as session:
         pages = session.exec(query.filter_by(status=status) if status else query).all()
-        found = [item for some in slices(pages, _AT_ONCE) for item in all_authored(session, principal, some)]
+        found = [item for some in batched(pages, _AT_ONCE) for item in all_authored(session, principal, some)]
     return sorted(
         found, key=lambda item: (not item.awaits_review, PRIORITIES.index(item.writing.priority), item.page.at)
     )
@@ -118,7 +118,7 @@ def _standing(session: Session, principal: Principal, ids: set[str]) -> set[tupl
     query = select_columns(*columns).where(versions.record == Record.id, versions.current)
     return {
         (row.chart, Citation(row.source, row.type, row.id, row.number))
-        for some in slices(ids, _AT_ONCE)
+        for some in batched(ids, _AT_ONCE)
         for row in session.connection().execute(query.where(versions.id.in_(some)))
         if principal.may("read", row.document)
     }

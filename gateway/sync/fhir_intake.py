@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import islice
-from typing import TypeVar
 
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.exact_json import decode
 from fhir_mapping.outline import Outline
 from fhir_mapping.patients import compare_people, person_of
 from gateway.access.policy import Principal
+from gateway.batches import batched
 from gateway.store.records import record_id
 from gateway.store.store import Store
 from gateway.store.transaction import Transaction
@@ -21,13 +20,6 @@ from gateway.sync.merging import follow_links
 SLICE = 500
 _OTHER_SOURCE = "if this file comes from another system, import it with --source NAME"
 _OTHER_SERVER = "if the server has been replaced or reset, connect it under a new --name"
-
-T = TypeVar("T")
-
-
-def slices(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    remaining = iter(items)
-    return iter(lambda: list(islice(remaining, size)), [])
 
 
 class FhirIntake:
@@ -51,7 +43,7 @@ class FhirIntake:
 
     def commit(self, items: Iterable[Outline | ChartgateError]) -> Iterator[Tally]:
         """Each slice is prepared before its transaction begins."""
-        for some in slices(items, SLICE):
+        for some in batched(items, SLICE):
             tally = self._store.write(partial(self._chart, [item for item in some if isinstance(item, Outline)]))
             for item in some:
                 if isinstance(item, ChartgateError):

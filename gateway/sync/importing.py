@@ -14,10 +14,11 @@ from fhir_mapping.bundles import resources_in
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.outline import NotFhir, Outline
 from gateway.access.policy import Principal
+from gateway.batches import batched
 from gateway.store.records import V2_SOURCE
 from gateway.store.store import Store
 from gateway.sync.charting import Tally
-from gateway.sync.fhir_intake import FhirIntake, slices
+from gateway.sync.fhir_intake import FhirIntake
 from gateway.sync.hl7v2.inbox import MESSAGES_AT_ONCE, Inbox
 from gateway.sync.identity import PATIENT_SOURCE
 
@@ -132,7 +133,7 @@ class Import:
             except UnreadableFile as error:
                 damage.refuse(error)
 
-        for batch in slices(enumerate(up_to_any_damage(), 1), MESSAGES_AT_ONCE):
+        for batch in batched(enumerate(up_to_any_damage(), 1), MESSAGES_AT_ONCE):
             receipts = self._inbox.commit([self._inbox.prepare(raw) for _, raw in batch])
             for (number, _), receipt in zip(batch, receipts, strict=True):
                 cause = f"{receipt.problem}; it is kept as {receipt.state} message {receipt.message}"

@@ -5,8 +5,8 @@ from io import BytesIO
 from fastapi import APIRouter, HTTPException, Response
 
 from fhir_mapping.v2 import split_messages
+from gateway.batches import batched
 from gateway.store.directory import admit
-from gateway.sync.fhir_intake import slices
 from gateway.sync.hl7v2.acknowledging import acknowledgement
 from gateway.sync.hl7v2.inbox import MESSAGES_AT_ONCE, Inbox
 from gateway.web.api.routing import REFUSALS
@@ -28,7 +28,7 @@ def post_messages(store: OpenStore, caller: Caller, body: Body) -> Response:
     """Take one HL7 v2 message or a batch. The answer follows the commit, and holds an ACK for each, in order."""
     admit(store, caller, "receive")
     inbox = Inbox(store, caller, is_live=True)
-    batches = slices(map(inbox.prepare, split_messages(BytesIO(body))), MESSAGES_AT_ONCE)
+    batches = batched(map(inbox.prepare, split_messages(BytesIO(body))), MESSAGES_AT_ONCE)
     receipts = (receipt for batch in batches for receipt in inbox.commit(batch))
     if not (replies := [acknowledgement(receipt.header, "A", receipt.error, store.clock()) for receipt in receipts]):
         raise HTTPException(400, "the body holds no message")

@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 from sqlmodel import Session, col, select
 
 from gateway.agents.services.chart import Service
+from gateway.batches import batched
 from gateway.store.tables import AuthoredPage, Record
 from gateway.store.tables.agents import OPEN_STATUS
-from gateway.sync.fhir_intake import slices
 from skills.clinics import CLINICS, slot_key
 
 APPOINTMENTS = "appointments"
@@ -25,7 +25,7 @@ class StoredCalendar(Service):
         if not (hours := self._store.tables[CLINICS].get(clinic)):
             return []
         with self._read(APPOINTMENTS, page="free slots") as chart:
-            batches = slices(hours.slots(now, min(until.astimezone(now.tzinfo), now + _FURTHEST)), 200)
+            batches = batched(hours.slots(now, min(until.astimezone(now.tzinfo), now + _FURTHEST)), 200)
             free = (start for starts in batches for start in _free(chart.session, clinic, starts))
             return list(islice(free, _OFFERED))
 

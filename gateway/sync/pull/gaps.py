@@ -5,10 +5,10 @@ from collections.abc import Collection
 from functools import partial
 
 from fhir_mapping.exact_json import Json
+from gateway.batches import batched
 from gateway.store.records import record_id
 from gateway.store.transaction import Transaction
 from gateway.sync.charting import Charting
-from gateway.sync.fhir_intake import slices
 from gateway.sync.pull.landing import Landing
 
 _PREFIX = "chartgate-not-pulled-"
@@ -26,7 +26,7 @@ def record_gaps(landing: Landing, patients: Collection[str], gaps: Collection[st
                 charting.revise(found, "Basic", _PREFIX + id, revise)
         charting.write()
 
-    for some in slices(patients, 500):
+    for some in batched(patients, 500):
         landing.store.write(partial(record, some))
 
 

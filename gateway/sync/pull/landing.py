@@ -16,11 +16,12 @@ from fhir_mapping.outline import Outline, outline
 from fhir_mapping.placement import DOCUMENT_OF_TYPE, NOT_PULLED, RETRACTED, is_deleted
 from fhir_mapping.references import target_of
 from gateway.access.policy import Principal
+from gateway.batches import batched
 from gateway.store.records import record_id
 from gateway.store.store import Store
 from gateway.store.tables import Record, Version
 from gateway.sync.charting import Tally
-from gateway.sync.fhir_intake import FhirIntake, slices
+from gateway.sync.fhir_intake import FhirIntake
 from gateway.sync.pull.marks import Marks
 
 _WITH_ATTACHMENTS = ("DocumentReference", "DiagnosticReport")
@@ -54,7 +55,7 @@ class Landing:
         intake = FhirIntake(
             self.store, self.principal, self.source, from_files=False, is_live=is_live, strangers=self.strangers
         )
-        for some in slices(items, 500):
+        for some in batched(items, 500):
             outlines = [item for item in some if isinstance(item, Outline)]
             referents = [found for link in self._links(outlines) for found in self._fetch(link, gaps)]
             self.observer.before_commit()

@@ -11,8 +11,8 @@ from connectors.wearables.exports import Reader, reader_for
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.wearables.samples import Item, Setting
 from fhir_mapping.wording import counted
+from gateway.batches import batched
 from gateway.sync.charting import Tally
-from gateway.sync.fhir_intake import slices
 from gateway.sync.wearables.readings import ReadingIntake
 
 ITEMS_AT_ONCE = 20_000
@@ -43,7 +43,7 @@ class WearableImport:
             self.size = sum(member.size for member, _ in exports)
             yield survey
             items = (item for export in exports for item in self._items(*export))
-            yield from map(self._intake.take, slices(items, ITEMS_AT_ONCE))
+            yield from map(self._intake.take, batched(items, ITEMS_AT_ONCE))
 
     def _survey(self, path: Path, open_archives: ExitStack, tally: Tally) -> list[tuple[Member, Reader]]:
         found: list[tuple[Member, Reader | None]] = []

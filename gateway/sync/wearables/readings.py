@@ -18,12 +18,12 @@ from fhir_mapping.wearables.samples import UNNAMED_DEVICE, Item, Measurement, No
 from fhir_mapping.wearables.stretches import Marked, Stretch
 from fhir_mapping.wording import one_line
 from gateway.access.policy import Principal
+from gateway.batches import batched
 from gateway.store.records import PatientRecord
 from gateway.store.store import Store
 from gateway.store.tables import Record, Version
 from gateway.store.transaction import Transaction
 from gateway.sync.charting import Tally
-from gateway.sync.fhir_intake import slices
 from gateway.sync.identity import PATIENT_SOURCE
 from gateway.sync.wearables.own_record import OwnRecord, resource_id
 
@@ -56,7 +56,7 @@ class ReadingIntake:
                 self._count(one_line(item.type)[:100])
             else:
                 tally.refuse(item)
-        days = slices(self._by_day(measurements).items(), _DAYS_AT_ONCE)
+        days = batched(self._by_day(measurements).items(), _DAYS_AT_ONCE)
         tally.changed = sum(self._store.write(partial(self._chart, dict(some))) for some in days)
         tally.unchanged = len(measurements) - tally.changed
         return tally
