@@ -1,4 +1,4 @@
-# Run ./make-secrets once, then: docker compose up --build. See docs/operations.md.
+# Run ./make-secrets once, then: docker compose up --build. See docs/engineer/3-go-live.md.
 name: chartgate
 
 x-chartgate: &chartgate

@@ -1,1 +1,1 @@
-"""Does `ask` cite the right evidence? The method is in docs/retrieval.md."""
+"""Does `ask` cite the right evidence? The method is in docs/reference/retrieval.md."""

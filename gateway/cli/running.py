@@ -51,7 +51,7 @@ def serve(
                     "Critical results are still raised. To run agents anyway, set agents.allow_unconfined."
                 )
             if sys.stderr.isatty():
-                notify("Sign in with `chartgate accounts link NAME --role clinician`, or see docs/console.md.")
+                notify("To sign in to the console, run `chartgate accounts link NAME --role clinician`.")
             serve_until_stopped(gateway, store.settings.mllp.host)
 
 

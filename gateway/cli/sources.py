@@ -34,7 +34,7 @@ def connect(
     profile = PROFILES.get(vendor, PROFILES["standard"])
     if vendor != "hapi" and not client_id:
         raise ChartgateError(
-            "--client-id", f"{profile.title} needs the id of a registered app", f"see docs/{vendor}.md"
+            "--client-id", f"{profile.title} needs the id of a registered app", "see docs/engineer/2-connect.md"
         )
     source: dict[str, object] = {
         "url": url or profile.sandbox_url or LOCAL_HAPI,

@@ -1,4 +1,4 @@
-"""Follows docs/own-agents.md to the letter, in an empty folder."""
+"""Follows docs/developer/1-own-agent.md to the letter, in an empty folder."""
 
 import os
 import re
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tests.fixtures import COMMAND
 
-GUIDE = (Path(__file__).parents[2] / "docs/own-agents.md").read_text()
+GUIDE = (Path(__file__).parents[2] / "docs/developer/1-own-agent.md").read_text()
 
 
 def test_the_guide_works_and_a_mistake_in_the_skill_reaches_its_author(tmp_path, sandbox):
