@@ -2,12 +2,12 @@
 
 import asyncio
 import socket
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from ssl import SSLContext
 from threading import Thread
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import uvloop
 
@@ -18,6 +18,8 @@ SECONDS_TO_FLUSH = 2
 LARGE_FRAMES_AT_ONCE = 8
 _LARGE_FRAME_BYTES = 2**20
 
+T = TypeVar("T")
+
 
 class Reply(NamedTuple):
     message: bytes
@@ -25,7 +27,14 @@ class Reply(NamedTuple):
     """A sender that asked for none may never read its replies, and must not be held up by them."""
 
 
-Handler = Callable[[list[Frame]], Sequence[Sequence[Reply]]]
+class Handler(Protocol[T]):
+    """Neither step may raise."""
+
+    def prepare(self, frame: Frame) -> T:
+        """The work on one frame that need not wait for the others."""
+
+    def answer(self, batch: list[T]) -> Sequence[Sequence[Reply]]:
+        """The replies to each."""
 
 
 @dataclass(frozen=True)
@@ -36,27 +45,34 @@ class Limits:
 
 
 class _Listener:
-    """The handler runs on the event loop. What arrives meanwhile waits in the kernel, which slows a fast sender,
-    and becomes the next batch, which lets senders share a commit."""
+    """The handler runs on the event loop. What arrives meanwhile waits in the kernel, which slows a fast sender."""
 
-    def __init__(self, handle: Handler, limits: Limits, loop: asyncio.AbstractEventLoop) -> None:
+    def __init__(self, handler: Handler[Any], limits: Limits, loop: asyncio.AbstractEventLoop) -> None:
         self.limits = limits
         self.loop = loop
         self.connections: set[_Connection] = set()
-        self._handle = handle
-        self._pending: list[tuple[_Connection, Frame]] = []
+        self._handler = handler
+        self._pending: list[tuple[_Connection, Any]] = []
 
     def submit(self, connection: "_Connection", frame: Frame) -> None:
         if not self._pending:
-            self.loop.call_soon(self.answer_pending)
-        self._pending.append((connection, frame))
+            self.loop.call_soon(self._answer_unless_more_came, 0)
+        self._pending.append((connection, self._handler.prepare(frame)))
+        if len(self._pending) == FRAMES_AT_ONCE:
+            self.answer_pending()
 
     def answer_pending(self) -> None:
-        pending, self._pending = self._pending, []
-        for start in range(0, len(pending), FRAMES_AT_ONCE):
-            batch = pending[start : start + FRAMES_AT_ONCE]
-            for (connection, _), replies in zip(batch, self._handle([frame for _, frame in batch]), strict=True):
+        batch, self._pending = self._pending, []
+        if batch:
+            for (connection, _), replies in zip(batch, self._handler.answer([each for _, each in batch]), strict=True):
                 connection.reply(replies)
+
+    def _answer_unless_more_came(self, seen: int) -> None:
+        """What arrives while frames are being prepared joins their batch, so senders share a commit with no wait."""
+        if len(self._pending) > seen:
+            self.loop.call_soon(self._answer_unless_more_came, len(self._pending))
+        else:
+            self.answer_pending()
 
     async def hang_up(self) -> None:
         """Replies that are still buffered go out first, unless their sender has stopped reading."""
@@ -127,10 +143,10 @@ class _Connection(asyncio.Protocol):
 
 
 @contextmanager
-def serve_mllp(listening: socket.socket, handle: Handler, limits: Limits, tls: SSLContext | None) -> Iterator[None]:
-    """Serve from a thread until the block ends. `handle` gives the replies to each frame, and must not raise."""
+def serve_mllp(listening: socket.socket, handler: Handler[T], limits: Limits, tls: SSLContext | None) -> Iterator[None]:
+    """Serve from a thread until the block ends."""
     loop = uvloop.new_event_loop()
-    listener, stop = _Listener(handle, limits, loop), asyncio.Event()
+    listener, stop = _Listener(handler, limits, loop), asyncio.Event()
 
     async def serve() -> None:
         server = await loop.create_server(lambda: _Connection(listener), sock=listening, ssl=tls)

@@ -1,5 +1,6 @@
 from base64 import b64decode
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 
@@ -37,13 +38,17 @@ def receiver(clock):
     with ExitStack() as stack:
 
         def receiver(code, received, change=lambda header: header):
-            def handle(frames):
-                received.extend(frame.content for frame in frames)
-                headers = [change(read_header(frame.content)) for frame in frames]
+            def prepare(frame):
+                received.append(frame.content)
+                return change(read_header(frame.content))
+
+            def answer(headers):
                 return [[Reply(acknowledge(header, code, now=clock.now, control_id="1"))] for header in headers]
 
             socket = stack.enter_context(listen("127.0.0.1", 0))
-            stack.enter_context(serve_mllp(socket, handle, Limits(2**20, 0.5, 5), None))
+            stack.enter_context(
+                serve_mllp(socket, SimpleNamespace(prepare=prepare, answer=answer), Limits(2**20, 0.5, 5), None)
+            )
             return socket.getsockname()[1]
 
         yield receiver

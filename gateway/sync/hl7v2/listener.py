@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from typing import NamedTuple
 
 from prometheus_client import Histogram
 
@@ -16,7 +16,7 @@ from gateway.background_server import listen
 from gateway.logs import fault, log
 from gateway.store.store import Store
 from gateway.sync.hl7v2.acknowledging import acknowledgement, requested_kinds
-from gateway.sync.hl7v2.inbox import Inbox
+from gateway.sync.hl7v2.inbox import Inbox, Incoming
 
 _TOO_LARGE = MessageError("MSH", f"the message is larger than {MAX_MESSAGE_BYTES >> 20} MiB", rejected=True)
 _NOT_STORED = MessageError("MSH", "the message could not be stored", "send it again later", rejected=True)
@@ -30,29 +30,43 @@ def mllp_listener(store: Store, port: int) -> Iterator[int]:
     tls = server_context(**dict(settings.tls)) if settings.tls else None
     with listen(settings.host, port) as socket:
         port = socket.getsockname()[1]
-        with serve_mllp(socket, partial(_answer, store, Inbox(store, GATEWAY, is_live=True)), limits, tls):
+        with serve_mllp(socket, Reception(store), limits, tls):
             yield port
 
 
-def _answer(store: Store, inbox: Inbox, frames: list[Frame]) -> list[list[Reply]]:
-    began = time.perf_counter()
-    batch = [inbox.prepare(frame.content) for frame in frames if not frame.is_oversized]
-    errors: list[MessageError | None]
-    try:
-        errors = [receipt.error for receipt in inbox.commit(batch)]
-    except Exception as error:  # noqa: BLE001
-        log.error("messages not stored", count=len(batch), fault=fault(error))
-        errors = [_NOT_STORED] * len(batch)
-    stored = zip((incoming.header for incoming in batch), errors, strict=True)
-    outcomes = [(read_header(frame.content), _TOO_LARGE) if frame.is_oversized else next(stored) for frame in frames]
-    for _, refusal in outcomes:
-        outcome = "not stored" if refusal is _NOT_STORED else "refused" if refusal else "accepted"
-        _ACK_SECONDS.labels(outcome).observe(time.perf_counter() - began)
-    return [_replies(store, header, error) for header, error in outcomes]
+class _Arrival(NamedTuple):
+    began: float
+    header: Header
+    incoming: Incoming | None
+    """None for a frame that is too large."""
 
 
-def _replies(store: Store, header: Header, error: MessageError | None) -> list[Reply]:
-    requested = requested_kinds(header, error)
-    # By default there is exactly one, since most senders read one whatever MSH-15 and MSH-16 say.
-    kinds = requested if store.settings.mllp.acknowledgements == "as-requested" else requested[:1] or ["A"]
-    return [Reply(acknowledgement(header, kind, error, store.clock()), bool(requested)) for kind in kinds]
+class Reception:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._inbox = Inbox(store, GATEWAY, is_live=True)
+
+    def prepare(self, frame: Frame) -> _Arrival:
+        began, incoming = time.perf_counter(), None if frame.is_oversized else self._inbox.prepare(frame.content)
+        return _Arrival(began, incoming.header if incoming else read_header(frame.content), incoming)
+
+    def answer(self, batch: list[_Arrival]) -> list[list[Reply]]:
+        errors = iter(self._commit([each.incoming for each in batch if each.incoming]))
+        return [self._replies(each, next(errors) if each.incoming else _TOO_LARGE) for each in batch]
+
+    def _commit(self, batch: list[Incoming]) -> list[MessageError | None]:
+        try:
+            return [receipt.error for receipt in self._inbox.commit(batch)]
+        except Exception as error:  # noqa: BLE001
+            log.error("messages not stored", count=len(batch), fault=fault(error))
+            return [_NOT_STORED] * len(batch)
+
+    def _replies(self, arrival: _Arrival, error: MessageError | None) -> list[Reply]:
+        outcome = "not stored" if error is _NOT_STORED else "refused" if error else "accepted"
+        _ACK_SECONDS.labels(outcome).observe(time.perf_counter() - arrival.began)
+        requested = requested_kinds(arrival.header, error)
+        # By default there is exactly one, since most senders read one whatever MSH-15 and MSH-16 say.
+        kinds = requested if self._store.settings.mllp.acknowledgements == "as-requested" else requested[:1] or ["A"]
+        return [
+            Reply(acknowledgement(arrival.header, kind, error, self._store.clock()), bool(requested)) for kind in kinds
+        ]
