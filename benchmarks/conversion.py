@@ -9,7 +9,7 @@ from benchmarks.figures import Figure, faster
 from benchmarks.messages import admission, results
 from benchmarks.peers.converters import bridge, linuxforhealth_rate
 from fhir_mapping.exact_json import encode
-from fhir_mapping.v2 import convert
+from fhir_mapping.v2 import Definitions, convert
 
 ROUNDS = 9
 KINDS = {
@@ -19,8 +19,12 @@ KINDS = {
 }
 
 
+_DEFINITIONS = Definitions()
+
+
 def ours(raw: bytes) -> bytes:
-    return encode(convert(raw).bundle())
+    """As `chartgate convert` does it."""
+    return encode(convert(raw, definitions=_DEFINITIONS).bundle())
 
 
 def rate(converter: Callable[[bytes], bytes], messages: list[bytes]) -> float:

@@ -3,6 +3,7 @@
 from fhir_mapping.v2.changes import Change
 from fhir_mapping.v2.conversion import Conversion, PatientPart, convert
 from fhir_mapping.v2.problems import MessageError, Notice
+from fhir_mapping.v2.resources.definitions import Definitions
 from fhir_mapping.v2.resources.patients import Identity
 from fhir_mapping.v2.settings import FieldRule, SenderSettings
 from fhir_mapping.v2.wire.acknowledgements import acknowledge
@@ -14,6 +15,7 @@ __all__ = [
     "MAX_MESSAGE_BYTES",
     "Change",
     "Conversion",
+    "Definitions",
     "FieldRule",
     "Header",
     "Identity",

@@ -5,18 +5,24 @@ only item of a list (`reaction.0.severity`), or one field's share of a list (`te
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any
+
+from msgspec import Struct
 
 from fhir_mapping.exact_json import Json
 
 Patch = dict[str, Any]
 Update = Callable[[Json, Patch], Json | None]
 
+# Copying one is quicker than making one.
+_EMPTY_DIGEST = blake2b(digest_size=16)
+
 
 def resource_id(*key: str) -> str:
-    return "v2-" + blake2b("\x1f".join(key).encode(), digest_size=16).hexdigest()
+    digest = _EMPTY_DIGEST.copy()
+    digest.update("\x1f".join(key).encode())
+    return "v2-" + digest.hexdigest()
 
 
 def shortened(key: str) -> str:
@@ -80,8 +86,7 @@ def _with_share(items: list[Json], field: str, share: Iterable[Json]) -> list[Js
     return others[:position] + tagged + others[position:]
 
 
-@dataclass(slots=True)
-class Change:
+class Change(Struct):
     type: str
     id: str
     as_of: str

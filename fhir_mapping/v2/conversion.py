@@ -13,6 +13,7 @@ from fhir_mapping.v2.datatypes.times import moment, zone_of
 from fhir_mapping.v2.groups import by_attendee, by_patient, grouped
 from fhir_mapping.v2.message_types import MESSAGE_TYPES, MessageType, PriorAction
 from fhir_mapping.v2.problems import REQUIRED_FIELD_MISSING, SEGMENT_SEQUENCE_ERROR, MessageError, Notice
+from fhir_mapping.v2.resources.definitions import Definitions
 from fhir_mapping.v2.resources.encounters import encounter_id, visit_number
 from fhir_mapping.v2.resources.patients import Identity, identify, patient_change
 from fhir_mapping.v2.scope import Scope
@@ -77,9 +78,13 @@ class Conversion:
 
 
 def convert(
-    raw: bytes, settings: SenderSettings = _DEFAULT_SETTINGS, ids: Mapping[str, str] = MappingProxyType({})
+    raw: bytes,
+    settings: SenderSettings = _DEFAULT_SETTINGS,
+    ids: Mapping[str, str] = MappingProxyType({}),
+    definitions: Definitions | None = None,
 ) -> Conversion:
     """Convert one message. `ids` gives the id to use in place of a patient's `Identity.default_id`, or a change's.
+    A caller that changes nothing in its conversions gets them sooner by giving them all the same `definitions`.
 
     Raises MessageError if the message cannot be read, or does not say which patient it is about.
     """
@@ -88,7 +93,7 @@ def convert(
     if name not in MESSAGE_TYPES:
         notices = [*message.notices, Notice("type", "MSH-9", name)]
         return Conversion(message.header, [], False, notices, message.segments)
-    parts = _patient_parts(message, name, settings, ids)
+    parts = _patient_parts(message, name, settings, ids, definitions or Definitions())
     unmapped = [Notice("segment", each.where(), each.name) for each in message.segments if not each.fields_read]
     return Conversion(message.header, parts, True, message.notices + unmapped, message.segments)
 
@@ -103,7 +108,9 @@ def _type_name(message: Message) -> str:
     return name
 
 
-def _patient_parts(message: Message, name: str, settings: SenderSettings, ids: Mapping[str, str]) -> list[PatientPart]:
+def _patient_parts(
+    message: Message, name: str, settings: SenderSettings, ids: Mapping[str, str], definitions: Definitions
+) -> list[PatientPart]:
     kind, msh = MESSAGE_TYPES[name], message.segments[0]
     context = Context(message.header.sender, settings, _zone(message.segments, settings), message.notices)
     sent = moment(msh.field(7), context.zone)
@@ -115,7 +122,7 @@ def _patient_parts(message: Message, name: str, settings: SenderSettings, ids: M
         group = grouped(segments, kind.specimen_first)
         identity = identify(group.all("PID")[0], context)
         patient_id = ids.get(identity.default_id, identity.default_id)
-        scope = Scope(context, name[4:], message_key, sent, as_of, group, patient_id, occurrences, ids)
+        scope = Scope(context, name[4:], message_key, sent, as_of, group, patient_id, occurrences, ids, definitions)
         part = _mapped(scope, segments, identity, kind)
         parts += _with_priors(part, scope, kind.prior_action, ids) if kind.prior_action else [part]
     return parts

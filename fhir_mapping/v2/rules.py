@@ -34,6 +34,7 @@ class Table:
         self._steps = [_compiled(rule) for rule in rules]
         numbers = [number for number, *_ in self._steps]
         self._fields = sum({1 << number for number in numbers})
+        self._first = min(numbers)
         self._padding = [""] * max(numbers)
         # The extra index makes it give a tuple even for a table of one rule.
         self._pick = itemgetter(*numbers, 0)
@@ -44,7 +45,8 @@ class Table:
         if segment is None:
             return patch
         segment.fields_read |= self._fields
-        fields = segment.fields
+        if len(fields := segment.fields) <= self._first:
+            return patch
         for number, path, convert, takes_repeats in compress(self._steps, self._pick(fields + self._padding)):
             raw = fields[number]
             try:

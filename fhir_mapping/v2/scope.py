@@ -10,6 +10,7 @@ from fhir_mapping.v2.datatypes.text import prose
 from fhir_mapping.v2.datatypes.times import Moment
 from fhir_mapping.v2.groups import PatientGroup
 from fhir_mapping.v2.problems import Notice
+from fhir_mapping.v2.resources.definitions import Definitions
 from fhir_mapping.v2.wire.reader import Segment
 
 
@@ -28,6 +29,7 @@ class Scope:
     """Shared by the whole message, since one patient's PID may be repeated in it."""
     ids: Mapping[str, str]
     """The ids that the caller wants in place of those made here."""
+    definitions: Definitions
     encounter_id: str = ""
     keys: dict[str, tuple[str, ...]] = field(default_factory=dict)
     changes: dict[str, Change] = field(default_factory=dict)

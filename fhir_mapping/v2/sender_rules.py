@@ -35,7 +35,7 @@ def apply_sender_rules(scope: Scope, segments: list[Segment]) -> None:
                 patch = changes[max(bisect_right(lines, segment.line) - 1, 0)].patch
                 for path, value in _table(rule).read(segment, scope.context).items():
                     if value and path.endswith("]") and patch.get(path):
-                        patch[path] += value
+                        patch[path] = [*patch[path], *value]
                     else:
                         patch[path] = value
 

@@ -22,10 +22,11 @@ def convert(files: Files) -> None:
     from fhir_mapping import v2
 
     for_sender, failed, notices = settings().for_sender, False, Counter[str]()
+    definitions = v2.Definitions()
     for file in files:
         for number, raw in enumerate(messages_in(file), 1):
             try:
-                conversion = v2.convert(raw, for_sender(v2.read_header(raw)))
+                conversion = v2.convert(raw, for_sender(v2.read_header(raw)), definitions=definitions)
             except v2.MessageError as error:
                 failed = True
                 notify(f"error: {file}, message {number}: {error}")

@@ -1,5 +1,6 @@
 """Whatever the bytes, the only failure is a MessageError, and whatever is converted is sound."""
 
+import random
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -9,9 +10,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fhir_mapping.exact_json import encode
-from fhir_mapping.v2 import MessageError, acknowledge, convert, read, read_header
+from fhir_mapping.v2 import (
+    Definitions,
+    FieldRule,
+    MessageError,
+    SenderSettings,
+    acknowledge,
+    convert,
+    read,
+    read_header,
+)
 from fhir_mapping.v2.message_types import MESSAGE_TYPES
-from tests.v2.messages import OBR, PID, Chart, field_case, message, obx, oru, segment, split
+from tests.v2.messages import OBR, PID, POTASSIUM, Chart, field_case, message, obx, oru, segment, split
 
 TOKENS = [
     *(
@@ -126,3 +136,25 @@ def test_pathological_input_converts_to_output_in_proportion(name):
     """Quadratic work on any of these would run into the suite's timeout."""
     (raw,) = split(PATHOLOGICAL[name]())
     assert 0 < len(encode(convert(raw).bundle())) < 100 * len(raw)
+
+
+def test_shared_definitions_change_no_conversion():
+    def outcome(raw, settings, **sharing):
+        conversion = convert(raw, settings, **sharing)
+        return encode(conversion.bundle()), conversion.notices, conversion.unmapped_fields()
+
+    chance, shared, plain = random.Random(7), Definitions(), SenderSettings()
+    aliased = SenderSettings(
+        codes={"K": "2823-3"}, units={"odd": "mmol/L"}, flags={"!": "HH"}, rules=(FieldRule("OBX-11", "Observation"),)
+    )
+    choices = {"code": ("K^Potassium^L", POTASSIUM), "unit": ("odd", ""), "status": ("F", "?", ""), "f8": ("!", "")}
+    for _ in range(300):
+        results = [obx("4.1", **{name: chance.choice(each) for name, each in choices.items()}) for _ in range(3)]
+        raw = oru(*results).replace(b"FERNHILL", chance.choice([b"FERNHILL", b"OAKDALE"]))
+        settings = chance.choice([aliased, plain])
+        assert outcome(raw, settings, definitions=shared) == outcome(raw, settings)
+
+
+def test_a_notice_names_its_own_segment_when_a_definition_recurs():
+    notices = convert(oru(obx("4.1"), obx("1", unit="odd"), obx("2", unit="odd"))).notices
+    assert [notice.where for notice in notices] == ["OBX[2]-6", "OBX[3]-6"]

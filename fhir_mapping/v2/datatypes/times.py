@@ -3,7 +3,8 @@
 import re
 from datetime import datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from fhir_mapping.exact_json import Json
 from fhir_mapping.v2.context import Context
@@ -19,7 +20,7 @@ _TM = re.compile(_CLOCK + _OFFSET, re.ASCII)
 _LONGEST = 60
 
 
-class Moment(NamedTuple):
+class Moment(Struct, frozen=True, gc=False):
     fhir: str
     """A FHIR dateTime, as precise as what was sent."""
     instant: str

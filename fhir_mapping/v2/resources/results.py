@@ -5,11 +5,10 @@ from fhir_mapping.v2.changes import Patch, patched, patched_if_stored
 from fhir_mapping.v2.context import Context
 from fhir_mapping.v2.datatypes.attachments import encapsulated, pointer
 from fhir_mapping.v2.datatypes.codes import LONGEST_CACHED, concept, standard
-from fhir_mapping.v2.datatypes.numbers import reference_range
 from fhir_mapping.v2.datatypes.observed_values import TEXT_TYPES, VALUE_CONVERTERS, with_unit
 from fhir_mapping.v2.datatypes.text import prose
-from fhir_mapping.v2.datatypes.units import unit_of
-from fhir_mapping.v2.problems import LONGEST_DETAIL, Notice, OddValue
+from fhir_mapping.v2.problems import Notice, OddValue
+from fhir_mapping.v2.resources.definitions import Definition
 from fhir_mapping.v2.scope import Scope
 from fhir_mapping.v2.wire.reader import NULL, Segment
 
@@ -20,15 +19,9 @@ ABSENT_REASONS = {"C": "unknown", "D": "unknown", "N": "not-asked", "X": "not-pe
 _PARTS_OF_A_RESULT = ("value", "component", "interpretation", "note", "derivedFrom", "extension")
 
 
-def add_result(scope: Scope, obx: Segment, id: str, patch: Patch, as_of: str) -> None:
+def add_result(scope: Scope, obx: Segment, definition: Definition, id: str, patch: Patch, as_of: str) -> None:
     """Add to an Observation's patch. A patch that replaces the result always sets or deletes `dataAbsentReason`."""
-    context = scope.context
-    kind, raw, limits = obx.value(2).upper(), obx.field(5), obx.field(7)
-    unit = unit_of(obx.field(6), context)
-    if unit and "code" not in unit:
-        context.notices.append(Notice("unit", obx.where(6), unit["unit"][:LONGEST_DETAIL]))
-    if limits:
-        patch["referenceRange"] = [found] if (found := reference_range(limits, unit)) else None
+    context, kind, unit, raw = scope.context, definition.value_type, definition.unit, obx.field(5)
     raw = raw.rstrip("^~") if kind == "NM" else raw
     if kind in FILE_TYPES:
         result = _files(scope, obx, scope.id_for("DocumentReference", id), patch, as_of)

@@ -14,7 +14,7 @@ _RECURRING_FIELDS = itemgetter(3, 4, 9, 11, 12, 15, 16)
 _EMPTY_FIELDS = ("",) * 18
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Header:
     application: str = ""
     facility: str = ""

@@ -1,6 +1,6 @@
 """A small reader: segments and fields now, components and escapes only when a rule asks for them."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from fhir_mapping.v2.problems import (
     DATA_TYPE_ERROR,
@@ -22,8 +22,7 @@ NULL = '""'
 """HL7's explicit null, which deletes a value. An empty field keeps it."""
 
 
-@dataclass(slots=True, eq=False)
-class Segment:
+class Segment(Struct, eq=False, gc=False):
     name: str
     fields: list[str]
     """Numbered as HL7 does, MSH included: `fields[3]` is PID-3. Still escaped, and in the standard delimiters."""
@@ -49,8 +48,7 @@ class Segment:
         return place if number is None else f"{place}-{number}"
 
 
-@dataclass(slots=True)
-class Message:
+class Message(Struct):
     header: Header
     segments: list[Segment]
     notices: list[Notice]

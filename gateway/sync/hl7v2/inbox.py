@@ -8,7 +8,7 @@ from typing import Literal
 from sqlalchemy import bindparam, select, update
 
 from fhir_mapping.errors import ChartgateError
-from fhir_mapping.v2 import Conversion, Header, MessageError, SenderSettings, convert, read_header
+from fhir_mapping.v2 import Conversion, Definitions, Header, MessageError, SenderSettings, convert, read_header
 from fhir_mapping.wording import clip, one_line
 from gateway.access.policy import Principal, Refused
 from gateway.access.roles import Action
@@ -67,13 +67,14 @@ class Inbox:
         self._store = store
         self._principal = principal
         self._is_live = is_live
+        self._definitions = Definitions()
 
     def prepare(self, raw: bytes) -> Incoming:
         header = read_header(raw)
         settings = self._store.settings.for_sender(header)
         conversion: Conversion | MessageError
         try:
-            conversion = convert(raw, settings)
+            conversion = convert(raw, settings, definitions=self._definitions)
         except MessageError as error:
             conversion = error
         except Exception as error:  # noqa: BLE001
