@@ -1,9 +1,11 @@
 """People's accounts and sessions. Of each secret, only a hash is kept."""
 
-from sqlmodel import Field, SQLModel
+from sqlmodel import Field
+
+from gateway.store.tables.base import Stored
 
 
-class Account(SQLModel, table=True):
+class Account(Stored, table=True):
     """For a site without an identity provider."""
 
     __tablename__ = "accounts"
@@ -15,7 +17,7 @@ class Account(SQLModel, table=True):
     password_hash: str
 
 
-class SignIn(SQLModel, table=True):
+class SignIn(Stored, table=True):
     """A browser's session, or a one-time link that has yet to become one."""
 
     __tablename__ = "sign_ins"
@@ -30,7 +32,7 @@ class SignIn(SQLModel, table=True):
     expires_at: str
 
 
-class SignInAttempt(SQLModel, table=True):
+class SignInAttempt(Stored, table=True):
     """A password that was wrong, or is being checked."""
 
     __tablename__ = "sign_in_attempts"
@@ -42,7 +44,7 @@ class SignInAttempt(SQLModel, table=True):
     at: str
 
 
-class SpentToken(SQLModel, table=True):
+class SpentToken(Stored, table=True):
     """An EHR's signed token, remembered until it expires so that it works once."""
 
     __tablename__ = "spent_tokens"

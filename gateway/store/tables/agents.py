@@ -4,7 +4,9 @@ from typing import Literal
 
 import msgspec
 from sqlalchemy import Index
-from sqlmodel import Field, SQLModel
+from sqlmodel import Field
+
+from gateway.store.tables.base import Stored
 
 # In these documents a page is open, and unique for its key, until a clinician closes it. Others are logs.
 OPEN_STATUS = {
@@ -16,7 +18,7 @@ OPEN_STATUS = {
 }
 
 
-class AuthoredPage(SQLModel, table=True):
+class AuthoredPage(Stored, table=True):
     """One version of a page that an agent or a person wrote. A change of status is a new version too."""
 
     __tablename__ = "pages"
@@ -51,7 +53,7 @@ class Step(msgspec.Struct, frozen=True):
     tokens: int = 0
 
 
-class Run(SQLModel, table=True):
+class Run(Stored, table=True):
     """One agent's turn on one chart. Celery only delivers its id."""
 
     __tablename__ = "runs"
@@ -95,7 +97,7 @@ class Run(SQLModel, table=True):
         self.tokens += sum(step.tokens for step in steps)
 
 
-class Enrolment(SQLModel, table=True):
+class Enrolment(Stored, table=True):
     """A patient for whom the roles' schedules run."""
 
     __tablename__ = "enrolments"

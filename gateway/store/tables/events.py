@@ -1,20 +1,18 @@
 """The audit trail."""
 
-from sqlalchemy import BigInteger, Index, text
-from sqlmodel import Field, SQLModel
+from sqlalchemy import BigInteger, text
+from sqlmodel import Field
+
+from gateway.store.tables.base import Stored, partial_index
 
 
-def _partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
-    return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where), unique=unique)
-
-
-class Event(SQLModel, table=True):
+class Event(Stored, table=True):
     """One recorded write, read or refusal. Only the sealer's two columns are ever updated."""
 
     __tablename__ = "events"
     __table_args__ = (
-        _partial_index("events_unsealed", "id", where="position IS NULL"),
-        _partial_index("events_sealed", "position", where="position IS NOT NULL", unique=True),
+        partial_index("events_unsealed", "id", where=text("position IS NULL")),
+        partial_index("events_sealed", "position", where=text("position IS NOT NULL"), unique=True),
     )
 
     id: str = Field(primary_key=True)
@@ -34,7 +32,7 @@ class Event(SQLModel, table=True):
     chain: bytes | None
 
 
-class ChainHead(SQLModel, table=True):
+class ChainHead(Stored, table=True):
     """A single row, whose lock admits one sealer at a time."""
 
     __tablename__ = "chain_head"
@@ -44,7 +42,7 @@ class ChainHead(SQLModel, table=True):
     chain: bytes
 
 
-class Document(SQLModel, table=True):
+class Document(Stored, table=True):
     """The version counter of one folder of one record."""
 
     __tablename__ = "documents"

@@ -1,10 +1,12 @@
 """Traffic with other systems."""
 
 from sqlalchemy import Index
-from sqlmodel import Field, SQLModel
+from sqlmodel import Field
+
+from gateway.store.tables.base import Stored
 
 
-class Message(SQLModel, table=True):
+class Message(Stored, table=True):
     """An HL7 v2 message, byte for byte."""
 
     __tablename__ = "messages"
@@ -22,7 +24,7 @@ class Message(SQLModel, table=True):
     content: bytes
 
 
-class Filing(SQLModel, table=True):
+class Filing(Stored, table=True):
     """The outbox: one approved version of a page on its way to one EHR."""
 
     __tablename__ = "filings"
@@ -45,7 +47,7 @@ class Filing(SQLModel, table=True):
     problem: str = ""
 
 
-class Token(SQLModel, table=True):
+class Token(Stored, table=True):
     __tablename__ = "tokens"
 
     digest: bytes = Field(primary_key=True)
@@ -57,7 +59,7 @@ class Token(SQLModel, table=True):
     is_read_only: bool = False
 
 
-class PullMark(SQLModel, table=True):
+class PullMark(Stored, table=True):
     """How far the pulls from a source have got."""
 
     __tablename__ = "pull_marks"
@@ -67,7 +69,7 @@ class PullMark(SQLModel, table=True):
     value: str
 
 
-class PullRequest(SQLModel, table=True):
+class PullRequest(Stored, table=True):
     __tablename__ = "pull_requests"
 
     source: str = Field(primary_key=True)

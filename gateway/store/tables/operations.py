@@ -1,20 +1,21 @@
 """What several gateways share."""
 
 from sqlalchemy import Index, text
-from sqlmodel import Field, SQLModel, col
+from sqlmodel import Field, col
 
 from gateway.store.tables.agents import Run
+from gateway.store.tables.base import Stored, partial_index
 from gateway.store.tables.exchange import Message
 
 USED_A_MODEL, IS_EMERGENCY = text("tokens > 0"), text("queue = 'emergency'")
 
 # These keep the metrics quick however old the store is.
 Index("messages_by_sender", col(Message.sender), col(Message.received_at))
-Index("runs_with_tokens", col(Run.role), col(Run.tokens), sqlite_where=USED_A_MODEL, postgresql_where=USED_A_MODEL)
-Index("emergencies_by_finish", col(Run.finished_at), sqlite_where=IS_EMERGENCY, postgresql_where=IS_EMERGENCY)
+partial_index("runs_with_tokens", col(Run.role), col(Run.tokens), where=USED_A_MODEL)
+partial_index("emergencies_by_finish", col(Run.finished_at), where=IS_EMERGENCY)
 
 
-class Process(SQLModel, table=True):
+class Process(Stored, table=True):
     """A gateway or a worker, for as long as it keeps saying that it is there."""
 
     __tablename__ = "processes"
@@ -32,7 +33,7 @@ class Process(SQLModel, table=True):
     """As JSON, a keyed digest of each setting that it must share with the others."""
 
 
-class TechnicalAlert(SQLModel, table=True):
+class TechnicalAlert(Stored, table=True):
     """Something for an engineer to mend. It says nothing of any patient, and pages no clinician."""
 
     __tablename__ = "technical_alerts"

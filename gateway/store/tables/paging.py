@@ -1,10 +1,12 @@
 """The outbox of pages to people. In the code they are pager messages, since a page is part of a chart."""
 
 from sqlalchemy import Index
-from sqlmodel import Field, SQLModel
+from sqlmodel import Field
+
+from gateway.store.tables.base import Stored
 
 
-class PagerMessage(SQLModel, table=True):
+class PagerMessage(Stored, table=True):
     """One thing to be told to one recipient."""
 
     __tablename__ = "pager_messages"
@@ -34,7 +36,7 @@ class PagerMessage(SQLModel, table=True):
     problem: str = ""
 
 
-class PagingMark(SQLModel, table=True):
+class PagingMark(Stored, table=True):
     """One row while paging is on. What was written before `since` has been dealt with, or came before paging did."""
 
     __tablename__ = "paging_mark"

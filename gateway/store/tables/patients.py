@@ -1,9 +1,11 @@
 """Who is who."""
 
-from sqlmodel import Field, SQLModel
+from sqlmodel import Field
+
+from gateway.store.tables.base import Stored
 
 
-class Record(SQLModel, table=True):
+class Record(Stored, table=True):
     """One source's record of one patient. A chart is a set of these, named after the first."""
 
     __tablename__ = "records"
@@ -16,7 +18,7 @@ class Record(SQLModel, table=True):
     birth_date: str
 
 
-class Identifier(SQLModel, table=True):
+class Identifier(Stored, table=True):
     __tablename__ = "identifiers"
 
     value: str = Field(primary_key=True)
@@ -25,7 +27,7 @@ class Identifier(SQLModel, table=True):
     kind: str
 
 
-class Link(SQLModel, table=True):
+class Link(Stored, table=True):
     """A record joining a chart. The latest link is what `Record.chart` repeats."""
 
     __tablename__ = "links"

@@ -1,10 +1,12 @@
 """What sources have sent."""
 
 from sqlalchemy import Index
-from sqlmodel import Field, SQLModel
+from sqlmodel import Field
+
+from gateway.store.tables.base import Stored
 
 
-class Version(SQLModel, table=True):
+class Version(Stored, table=True):
     """One version of a FHIR resource, as it was sent."""
 
     __tablename__ = "versions"
@@ -33,7 +35,7 @@ class Version(SQLModel, table=True):
     content: bytes
 
 
-class Alias(SQLModel, table=True):
+class Alias(Stored, table=True):
     """Another name by which references find a resource: a urn, or a search by identifier."""
 
     __tablename__ = "aliases"
@@ -44,7 +46,7 @@ class Alias(SQLModel, table=True):
     id: str = Field(primary_key=True)
 
 
-class Description(SQLModel, table=True):
+class Description(Stored, table=True):
     """A model's few words on one version of a note. Empty if what it wrote was rejected."""
 
     __tablename__ = "descriptions"
