@@ -11,7 +11,7 @@ from joserfc import jws, jwt
 from joserfc.errors import JoseError
 from joserfc.jwk import KeySet
 
-from connectors.answers import bounded_client
+from connectors.bounded_http import bounded_client
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.exact_json import Json
 

@@ -17,7 +17,7 @@ from fhir_mapping.pages.markdown import markdown
 from gateway.access.policy import Principal
 from gateway.agents.on_demand import run_on_demand
 from gateway.agents.sandbox.launcher import Sandbox, SkillCrashed
-from gateway.agents.sandboxes import confining_sandbox
+from gateway.agents.site_sandbox import confining_sandbox
 from gateway.logs import fault, log
 from gateway.memory import asking
 from gateway.memory.tree import read_path

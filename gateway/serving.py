@@ -7,8 +7,8 @@ from functools import partial
 
 from gateway.agents.delivery import celery_app, check_reach, deliver_runs
 from gateway.agents.last_resort import raise_overdue
-from gateway.agents.sandboxes import may_run_agents, site_sandbox
 from gateway.agents.schedules import start_due_runs
+from gateway.agents.site_sandbox import may_run_agents, site_sandbox
 from gateway.agents.worker import staffed_queues, working
 from gateway.chores import Chores
 from gateway.operations.technical_alerts import WATCH_SECONDS, keep_watch

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import httpx
 import msgspec
 
-from connectors.answers import allow_any_size
+from connectors.bounded_http import allow_any_size
 from connectors.failures import ConnectorError, OutcomeUnknown
 from connectors.fhir.transport import MAX_ANSWER_BYTES, Transport, broken, retry_after
 

@@ -9,7 +9,7 @@ from threading import Lock
 import httpx
 
 from connectors.addresses import is_confidential
-from connectors.answers import AnswerRefused, bounded_client
+from connectors.bounded_http import AnswerRefused, bounded_client
 from connectors.failures import ConnectorError, Declined, NotSent, OutcomeUnknown
 from connectors.fhir.auth import Credentials
 from connectors.fhir.outcomes import failure

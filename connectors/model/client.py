@@ -8,7 +8,7 @@ from typing import Annotated, TypeVar
 import msgspec
 import openai
 
-from connectors.answers import AnswerRefused, bounded_client
+from connectors.bounded_http import AnswerRefused, bounded_client
 from connectors.model.errors import ModelError
 from connectors.model.schemas import strict_schema
 from connectors.model.settings import ModelSettings

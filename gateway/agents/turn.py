@@ -16,7 +16,8 @@ from gateway.agents.publishing import has_lost_a_slot, is_overtaken, publish
 from gateway.agents.schedules import SCHEDULED
 from gateway.agents.services.calendar import StoredCalendar
 from gateway.agents.services.chart import StoredChart
-from gateway.agents.services.results import StoredLabs, StoredPharmacy
+from gateway.agents.services.labs import StoredLabs
+from gateway.agents.services.pharmacy import StoredPharmacy
 from gateway.agents.services.wearables import StoredWearables
 from gateway.store.charts import ChartReader
 from gateway.store.pages import chart_of, current_page, is_news

@@ -20,7 +20,7 @@ from gateway.access.roles import QUEUES, Queue
 from gateway.agents.delivery import TASK, celery_app, deliver_runs, queue_name
 from gateway.agents.runs import carry_out
 from gateway.agents.sandbox.launcher import Sandbox
-from gateway.agents.sandboxes import confining_sandbox
+from gateway.agents.site_sandbox import confining_sandbox
 from gateway.chores import SECONDS_TO_DRAIN, Chores
 from gateway.home import HOME_VARIABLE, Home
 from gateway.logs import fault, log, take_over_library_logs

@@ -62,7 +62,7 @@ def task(
     as_json: AsJson = False,
 ) -> None:
     """Have the model pursue a goal on one chart, with reads and skills."""
-    from gateway.agents.sandboxes import confining_sandbox
+    from gateway.agents.site_sandbox import confining_sandbox
     from gateway.agents.tasks.ad_hoc import carry_out_task
     from gateway.cli.agent_output import page_text, step_text
     from gateway.store.directory import find_chart

@@ -59,7 +59,7 @@ def serve(
 def worker(queue: Annotated[Queue | None, typer.Option(help="All, unless one is named.")] = None) -> None:
     """Run the agents for gateways, here or on other machines."""
     from gateway.agents.delivery import check_reach
-    from gateway.agents.sandboxes import confining_sandbox
+    from gateway.agents.site_sandbox import confining_sandbox
     from gateway.agents.worker import staffed_queues, working
 
     stop_on_termination()

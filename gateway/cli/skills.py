@@ -21,7 +21,7 @@ Name = Annotated[str, typer.Argument(help="As `chartgate skill list` gives it.")
 @skill.command("list")
 def list_all(as_json: AsJson = False) -> None:
     """List the skills, the plug-ins' too."""
-    from gateway.agents.sandboxes import site_sandbox
+    from gateway.agents.site_sandbox import site_sandbox
 
     with open_store() as store, closing(site_sandbox(store)) as sandbox:
         declarations = list(sandbox.skills.values())
@@ -34,7 +34,7 @@ def list_all(as_json: AsJson = False) -> None:
 @skill.command()
 def show(name: Name, as_json: AsJson = False) -> None:
     """Show what a skill does, and all that it may read, write and call."""
-    from gateway.agents.sandboxes import site_sandbox
+    from gateway.agents.site_sandbox import site_sandbox
 
     with open_store() as store, closing(site_sandbox(store)) as sandbox:
         declared = sandbox.declaration(name)
@@ -67,7 +67,7 @@ def run(
 ) -> None:
     """Run one skill on one chart, in the sandbox."""
     from gateway.agents.on_demand import role_with, run_on_demand
-    from gateway.agents.sandboxes import confining_sandbox
+    from gateway.agents.site_sandbox import confining_sandbox
     from gateway.store.directory import find_chart
 
     given = dict(map(_argument, arguments or ()))
@@ -95,9 +95,9 @@ def _argument(text: str) -> tuple[str, object]:
 def _print_outcome(outcome: "SkillOutcome") -> None:
     from fhir_mapping.pages.markdown import markdown
     from fhir_mapping.pages.model import Page
-    from gateway.cli.outline_text import outline_lines
+    from gateway.cli.skill_output import result_lines
 
-    for line in outline_lines(outcome.result):
+    for line in result_lines(outcome.result):
         print(line)
     verb = "Wrote" if outcome.is_written else "With --write, it would write"
     for writing in outcome.writings:

@@ -31,7 +31,7 @@ def run(
     from zoneinfo import ZoneInfo
 
     from fhir_mapping.wording import counted
-    from gateway.agents.sandboxes import confining_sandbox
+    from gateway.agents.site_sandbox import confining_sandbox
     from gateway.agents.trials.trying import Plan, try_role
     from gateway.store.directory import find_chart, list_charts
 

@@ -11,7 +11,7 @@ from fhir_mapping.errors import ChartgateError
 from fhir_mapping.wording import counted
 from gateway.access.policy import GATEWAY, Principal
 from gateway.agents.runs import work_off
-from gateway.agents.sandboxes import confining_sandbox
+from gateway.agents.site_sandbox import confining_sandbox
 from gateway.agents.trials.copying import ChartCopy, copy_of
 from gateway.demo.home import CONSOLE_SETTINGS, demo_home, mark_as_demo
 from gateway.demo.patients import FIXTURE_SUFFIX, fixture_files

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.json import decode, encode
 from sqlmodel import select
 
-from connectors.paging import post_webhook
+from connectors.webhooks import post_webhook
 from fhir_mapping.times import stamp
 from gateway.agents.worker import staffed_queues
 from gateway.logs import log

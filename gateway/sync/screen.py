@@ -8,8 +8,8 @@ from sqlalchemy import bindparam, func, select
 from sqlmodel import col
 
 from connectors.contracts import Citation, Demographics, LabArrival, LabResult, Measurement
-from connectors.lab import lab_result, was_done
-from connectors.pharmacy import PATIENT_SOURCE
+from connectors.from_fhir.labs import lab_result, was_done
+from connectors.from_fhir.pharmacy import PATIENT_SOURCE
 from fhir_mapping.exact_json import decode
 from fhir_mapping.placement import RETRACTED, SERIES_DOCUMENTS, WEARABLES
 from fhir_mapping.times import stamp

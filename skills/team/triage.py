@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from connectors.contracts import Demographics, LabConnector, Line, Visit, WearableConnector, heading, paragraph
-from skills.arithmetic.urgency import LEVELS, TRIAGE, Arrival, Reason
+from skills.arithmetic.triage import LEVELS, TRIAGE, Arrival, Reason
 from skills.circumstances import circumstances_of
 from skills.contract import Agent, Chart, Now, Priority, Writing, skill
 from skills.entries import TriageCase

@@ -13,7 +13,7 @@ from mcp import Client, StdioServerParameters
 
 from fhir_mapping.errors import ChartgateError
 from gateway.access.policy import GATEWAY
-from gateway.agents.sandboxes import site_sandbox
+from gateway.agents.site_sandbox import site_sandbox
 from gateway.store.directory import find_chart
 from gateway.store.pages import append_page
 from gateway.store.store import Store

@@ -10,7 +10,7 @@ from fhir_mapping.errors import ChartgateError
 from gateway.agents.host import run_skill
 from gateway.agents.on_demand import begin, commit_or_redo, run_on_demand
 from gateway.agents.runs import work_off
-from gateway.agents.sandboxes import site_sandbox
+from gateway.agents.site_sandbox import site_sandbox
 from gateway.agents.turn import Turn
 from gateway.store.directory import find_chart
 from gateway.store.pages import writing_of

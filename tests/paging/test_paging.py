@@ -99,7 +99,7 @@ def test_a_failed_page_is_repeated_with_backoff_and_goes_to_the_fallback_too(sit
 
 
 def test_a_webhook_that_hangs_is_given_up_on_without_logging_its_url(site, home, receiver, monkeypatch, capfd):
-    monkeypatch.setattr("connectors.paging.TIMEOUT_SECONDS", 0.5)
+    monkeypatch.setattr("connectors.webhooks.TIMEOUT_SECONDS", 0.5)
     monkeypatch.setattr(sending, "MAX_ATTEMPTS", 1)
     site.configure(icu=ICU, outreach=ICU)
     with socket.create_server(("127.0.0.1", 0)) as silent:

@@ -5,7 +5,7 @@ from decimal import Decimal
 from itertools import count
 
 from connectors.contracts import Citation
-from connectors.lab import lab_result
+from connectors.from_fhir.labs import lab_result
 from skills.arithmetic.limits import ANALYTES
 from skills.tables import Tables
 from tests.fixtures import Clock

@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from gateway.agents.delivery import celery_app
-from gateway.agents.sandboxes import confining_sandbox
+from gateway.agents.site_sandbox import confining_sandbox
 from gateway.agents.worker import consume
 from gateway.home import Home
 from gateway.store.store import Store

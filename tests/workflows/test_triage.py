@@ -11,7 +11,7 @@ from gateway.review.authored import list_authored
 from gateway.store.pages import writing_of
 from gateway.store.store import Store
 from gateway.store.tables import AuthoredPage, Run
-from skills.arithmetic.urgency import TRIAGE, Arrival
+from skills.arithmetic.triage import TRIAGE, Arrival
 from skills.tables import Tables
 from tests.agents.test_runs import Interrupted
 from tests.samples import CLINICIAN, hl7, pid, receive, rows

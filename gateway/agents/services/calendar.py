@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from sqlmodel import Session, col, select
 
-from gateway.agents.services.chart import Service
+from gateway.agents.services.service import Service
 from gateway.batches import batched
 from gateway.store.tables import AuthoredPage, Record
 from gateway.store.tables.agents import OPEN_STATUS

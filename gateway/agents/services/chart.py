@@ -1,4 +1,4 @@
-"""What a skill is given, on the worker's side: the chart, read under the run's role."""
+"""The chart, on the worker's side, read under the run's role."""
 
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime, time
@@ -8,10 +8,11 @@ from zoneinfo import ZoneInfo
 from sqlmodel import Session, select
 
 from connectors.contracts import Demographics, Page, Sex, Visit
-from connectors.visits import visit
+from connectors.from_fhir.visits import visit
 from fhir_mapping.exact_json import Json, decode
 from fhir_mapping.times import instant, stamp, years_between
 from gateway.access.policy import Principal
+from gateway.agents.services.service import Service
 from gateway.memory.documents import AUTHORED_DOCUMENTS
 from gateway.memory.traversal import by_name, walk
 from gateway.memory.tree import read_path
@@ -24,15 +25,6 @@ from gateway.store.tables.agents import OPEN_STATUS
 from gateway.store.versions import citation_of
 from skills.contract import Decision, Writing
 from skills.guidelines import GUIDELINES, Guideline
-
-
-class Service:
-    def __init__(self, store: Store, principal: Principal, chart: str, cause: Event) -> None:
-        self._store = store
-        self._principal = principal
-        self._chart = chart
-        self._cause = cause
-        self._read = partial(store.read_chart, principal, chart)
 
 
 class StoredChart(Service):

@@ -11,7 +11,7 @@ from fhir_mapping.placement import REPORTED, WEARABLES
 from fhir_mapping.times import stamp
 from fhir_mapping.wearables.reports import SYMPTOMS, symptom_in
 from fhir_mapping.wearables.samples import moment_of
-from gateway.agents.services.chart import Service
+from gateway.agents.services.service import Service
 from gateway.memory.wearable_days import Day, days_since
 from gateway.store.tables import Version
 from gateway.store.versions import citation_of

@@ -7,7 +7,7 @@ from functools import partial
 from sqlmodel import col, select
 
 from connectors.failures import ConnectorError, NotSent
-from connectors.paging import post_webhook
+from connectors.webhooks import post_webhook
 from fhir_mapping.exact_json import encode
 from fhir_mapping.times import stamp
 from gateway.logs import log

@@ -1,7 +1,7 @@
 """A critical result must be seen even when its message reaches no chart."""
 
 from connectors.contracts import Citation, LabArrival, Line
-from connectors.lab import lab_result, was_done
+from connectors.from_fhir.labs import lab_result, was_done
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.placement import RETRACTED, place
 from fhir_mapping.v2 import MessageError, SenderSettings

@@ -7,15 +7,15 @@ from fhir_mapping.wording import one_line
 _CITATION_FIELDS = {"source", "type", "id", "version"}
 
 
-def outline_lines(value: object, indent: str = "") -> Iterator[str]:
+def result_lines(value: object, indent: str = "") -> Iterator[str]:
     if isinstance(value, dict) and not _is_scalar(value):
         for name, member in value.items():
             label = f"{indent}{one_line(name).replace('_', ' ')}:"
             yield f"{label} {_scalar(member)}" if _is_scalar(member) else label
-            yield from () if _is_scalar(member) else outline_lines(member, f"{indent}  ")
+            yield from () if _is_scalar(member) else result_lines(member, f"{indent}  ")
     elif isinstance(value, list) and not _is_scalar(value):
         for member in value:
-            first, *rest = list(outline_lines(member, f"{indent}  ")) or [""]
+            first, *rest = list(result_lines(member, f"{indent}  ")) or [""]
             yield from (f"{indent}- {first.lstrip()}", *rest)
     elif value is not None:
         yield indent + _scalar(value)

@@ -1,4 +1,4 @@
-"""Sends a page to a paging system, as a signed webhook."""
+"""Signed webhooks, which carry pages and technical alerts."""
 
 import hmac
 from datetime import datetime

@@ -1,8 +1,7 @@
-"""The lab and pharmacy connectors, on the worker's side. They read the synced record, so all evidence is stored."""
+"""The lab connector, on the worker's side. It reads the synced record, so all evidence is stored."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import TypeVar
 
 from msgspec.structs import astuple
 from sqlmodel import col, select
@@ -10,59 +9,27 @@ from sqlmodel import col, select
 from connectors.contracts import (
     Circumstance,
     Citation,
-    Dispense,
-    Dose,
     LabArrival,
     LabResult,
     Measurement,
-    MedicationOrder,
 )
-from connectors.lab import circumstance, lab_result, was_done
-from connectors.pharmacy import dispense, dose, medication_order
-from fhir_mapping.errors import ChartgateError
+from connectors.from_fhir.labs import circumstance, lab_result, was_done
 from fhir_mapping.exact_json import Json, decode
-from fhir_mapping.pages.values import Resolve
 from fhir_mapping.placement import RETRACTED, SERIES_DOCUMENTS, has_ended
 from fhir_mapping.times import stamp
-from gateway.access.policy import GATEWAY
-from gateway.agents.services.chart import Service
+from gateway.agents.services.service import RefreshableService
 from gateway.memory.lookups import results_by_code
 from gateway.store.charts import ChartReader
 from gateway.store.tables import Version
 from gateway.store.versions import citation_of
-from gateway.sync.charting import Tally
-from gateway.sync.pull.landing import Observer
-from gateway.sync.pull.passes import Wanted, pull
-from gateway.sync.sources import is_server
 from skills.alerts.policy import CLOCK_ERROR
 from skills.arithmetic.limits import ANALYTES
-
-T = TypeVar("T")
 
 MOST_RESULTS = 5000
 RECENT_PROCEDURES = timedelta(weeks=2)
 
 
-class _Refreshable(Service):
-    def refresh(self) -> bool:
-        if self._cause.priority in ("emergency", "urgent"):
-            return False  # These never wait for another system.
-        with self._read("demographics", page="sources") as chart:
-            held = [(each.source, each.patient) for each in chart.records]
-        pulls = [self._pull(source, patient) for source, patient in held if is_server(self._store.settings, source)]
-        return bool(pulls) and all(pulls)
-
-    def _pull(self, source: str, patient: str) -> bool:
-        tallies: list[Tally] = []
-        notices: list[str] = []
-        try:
-            pull(self._store, GATEWAY, source, Wanted([patient]), Observer(tallies.append, notices.append))
-        except ChartgateError:
-            return False
-        return not notices and not any(tally.refused for tally in tallies)
-
-
-class StoredLabs(_Refreshable):
+class StoredLabs(RefreshableService):
     def arrival(self) -> LabArrival:
         at, results = datetime.fromisoformat(self._cause.at), []
         restated: tuple[Citation, ...] = ()
@@ -111,23 +78,6 @@ class StoredLabs(_Refreshable):
         standing = (v for v in versions if v and v.document in SERIES_DOCUMENTS and v.section != RETRACTED)
         observations = ((decode(version.content), citation_of(version)) for version in standing)
         return [lab_result(each, cited, self._store.tables[ANALYTES]) for each, cited in observations if was_done(each)]
-
-
-class StoredPharmacy(_Refreshable):
-    def current_orders(self) -> list[MedicationOrder]:
-        return self._typed("current", medication_order)
-
-    def dispenses(self, since: datetime) -> list[Dispense]:
-        return self._typed("dispenses", dispense, stamp(since))
-
-    def doses(self, since: datetime) -> list[Dose]:
-        return self._typed("administrations", dose, stamp(since))
-
-    def _typed(self, section: str, read: Callable[[Json, Citation, Resolve], T | None], since: str = "") -> list[T]:
-        with self._read("medications", page=section) as chart:
-            versions = chart.versions(Version.at >= since, document="medications", section=section)
-            typed = (read(decode(v.content), citation_of(v), chart.resolver(v.source)) for v in versions)
-            return [each for each in typed if each is not None]
 
 
 def _holds(resource: Json) -> bool:

@@ -1,0 +1,1 @@
+"""FHIR resources as the typed values of the contracts."""
