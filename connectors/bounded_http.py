@@ -9,6 +9,7 @@ from typing import Any, cast
 import httpx
 
 from connectors.compression import TOO_COMPRESSED, is_too_compressed
+from fhir_mapping.exact_json import Json
 
 _CHUNK_BYTES = 2**20
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
@@ -27,6 +28,15 @@ def bounded_client(max_bytes: int, **options: Any) -> httpx.Client:
 def allow_any_size(response: httpx.Response) -> None:
     """For an answer that is never held whole. Its compression is still bounded."""
     cast(_BoundedStream, response.stream).max_bytes = math.inf
+
+
+def json_in(response: httpx.Response) -> Json:
+    """Empty unless the answer is a JSON object."""
+    try:
+        body = response.json()
+    except (ValueError, RecursionError):
+        return {}
+    return body if isinstance(body, dict) else {}
 
 
 def _bound(max_bytes: int, response: httpx.Response) -> None:

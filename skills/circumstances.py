@@ -1,13 +1,13 @@
 """Pregnancy, dialysis and the like, which change what a rule may say."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 
 from msgspec import Struct
 
-from connectors.contracts import Circumstance
+from connectors.contracts import Circumstance, Demographics, LabConnector
 from skills.tables import Table, Tables
 
 
@@ -44,8 +44,24 @@ class Circumstances:
     """NEWS2's second saturation scale needs hypercapnic failure and a prescribed target, not merely COPD."""
 
 
-def circumstances_of(entries: Sequence[Circumstance], tables: Tables, now: datetime) -> Circumstances:
+def circumstances_of(labs: LabConnector, tables: Tables, now: datetime) -> Circumstances:
+    entries = labs.circumstances()
+
     def has(name: str) -> bool:
         return any(tables[CIRCUMSTANCES][name].match(entry, now) for entry in entries)
 
     return Circumstances(has("pregnancy"), has("dialysis"), has("hypercapnic_failure") and has("low_saturation_target"))
+
+
+@dataclass
+class Case:
+    """One patient at one moment, for the rules that judge results in several steps."""
+
+    labs: LabConnector
+    patient: Demographics
+    tables: Tables
+    now: datetime
+
+    @cached_property
+    def circumstances(self) -> Circumstances:
+        return circumstances_of(self.labs, self.tables, self.now)

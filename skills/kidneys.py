@@ -1,7 +1,6 @@
 """Kidney function, acute injury and the risk of kidney failure."""
 
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 from decimal import Decimal
 from functools import cached_property
 from itertools import takewhile
@@ -11,7 +10,7 @@ from skills.arithmetic.kidney import KIDNEY
 from skills.arithmetic.limits import ADULT_YEARS
 from skills.arithmetic.rounding import rounded
 from skills.assessment import Assessment, Freshness
-from skills.circumstances import Circumstances, circumstances_of
+from skills.circumstances import Case
 from skills.contract import NotAssessable, Now, skill
 from skills.tables import Tables
 
@@ -58,17 +57,7 @@ def estimate_kidney_failure_risk(
     return freshness.failure(labs) or Kidneys(labs, patient, tables, now).risk
 
 
-@dataclass
-class Kidneys:
-    labs: LabConnector
-    patient: Demographics
-    tables: Tables
-    now: datetime
-
-    @cached_property
-    def circumstances(self) -> Circumstances:
-        return circumstances_of(self.labs.circumstances(), self.tables, self.now)
-
+class Kidneys(Case):
     @property
     def why_not_estimated(self) -> str:
         if self.patient.age_years is None or self.patient.sex is None:

@@ -32,7 +32,7 @@ class PressureCategory(Assessment, frozen=True):
 def score_news2(labs: LabConnector, patient: Demographics, tables: Tables, now: Now) -> EarlyWarning | NotAssessable:
     """Score NEWS2 from the last four hours' bedside vital signs. An incomplete set gives a lower bound."""
     table, policy = tables[NEWS2], tables[ALERTING]
-    circumstances = circumstances_of(labs.circumstances(), tables, now)
+    circumstances = circumstances_of(labs, tables, now)
     if reason := why_not_scored(patient, circumstances, tables):
         return NotAssessable(reason)
     vitals = labs.measurements(VITAL_SIGNS, policy.vitals_fresh_since(now))
@@ -51,7 +51,7 @@ def classify_blood_pressure(
 ) -> PressureCategory | NotAssessable:
     """Give the ACC/AHA category of an adult's mean blood pressure on the latest days that it was measured."""
     table = tables[BLOOD_PRESSURE]
-    if patient.is_under(ADULT_YEARS) or circumstances_of(labs.circumstances(), tables, now).is_pregnant:
+    if patient.is_under(ADULT_YEARS) or circumstances_of(labs, tables, now).is_pregnant:
         return NotAssessable("the categories are for adults who are not pregnant")
     measured = labs.measurements(("systolic_pressure", "diastolic_pressure"), now - timedelta(days=table.lookback_days))
     days = list(_pressures_by_day(measured, now).values())[: table.latest_days]

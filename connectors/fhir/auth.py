@@ -11,6 +11,7 @@ import httpx
 from joserfc import jwt
 from joserfc.jwk import ECKey, RSAKey
 
+from connectors.bounded_http import json_in
 from connectors.failures import NotSent
 from fhir_mapping.exact_json import Json
 from fhir_mapping.wording import clip, one_line
@@ -62,11 +63,11 @@ class BackendClient:
 
     def _grant(self, http: httpx.Client) -> Json:
         response = self._ask(http)
-        grant = _json_in(response)
+        grant = json_in(response)
         if not response.is_success and "error" not in grant:
             # Epic now and then fails a renewal with a bare 400.
             response = self._ask(http)
-            grant = _json_in(response)
+            grant = json_in(response)
         if response.is_success and isinstance(grant.get("access_token"), str):
             return grant
         reason = " ".join(str(grant[part]) for part in ("error", "error_description") if part in grant)
@@ -95,11 +96,3 @@ class BackendClient:
 def _seconds(expires_in: object) -> float:
     """A token whose life is not stated is renewed soon."""
     return float(str(expires_in)) if str(expires_in).replace(".", "", 1).isdecimal() else 300
-
-
-def _json_in(response: httpx.Response) -> Json:
-    try:
-        body = response.json()
-    except (ValueError, RecursionError):
-        return {}
-    return body if isinstance(body, dict) else {}

@@ -10,7 +10,7 @@ import msgspec
 
 from connectors.bounded_http import allow_any_size
 from connectors.failures import ConnectorError, OutcomeUnknown
-from connectors.fhir.transport import MAX_ANSWER_BYTES, Transport, broken, retry_after
+from connectors.fhir.transport import MAX_ANSWER_BYTES, Transport, reading, retry_after
 
 LONGEST_POLL_SECONDS = 60
 
@@ -53,7 +53,7 @@ def exported_lines(transport: Transport, file: ExportFile) -> Iterator[bytes]:
     where, pending = f"the exported {file.type} file", bytearray()
     response = transport.open("GET", file.url, headers={"Accept": "application/fhir+ndjson"}, may_leave=True)
     allow_any_size(response)
-    try:
+    with reading(response, where):
         # Not `iter_lines`, which also breaks at Unicode line separators, and those are legal inside a JSON string.
         for chunk in response.iter_bytes():
             pending += chunk
@@ -62,10 +62,6 @@ def exported_lines(transport: Transport, file: ExportFile) -> Iterator[bytes]:
                 yield from (bytes(line) for line in lines if line.strip())
             if len(pending) > MAX_ANSWER_BYTES:
                 raise OutcomeUnknown(where, f"it has a line of over {MAX_ANSWER_BYTES >> 20} MiB")
-    except httpx.HTTPError as error:
-        raise broken(error, where) from None
-    finally:
-        response.close()
     if pending.strip():
         yield bytes(pending)
 

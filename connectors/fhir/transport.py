@@ -1,7 +1,8 @@
 """HTTP to one FHIR server: paced, repeated where that is safe, and with credentials for its own origin only."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from email.utils import parsedate_to_datetime
 from itertools import count
 from threading import Lock
@@ -71,8 +72,7 @@ class Transport:
         self, method: str, link: str | httpx.URL, body: bytes | None = None, headers: Mapping[str, str] = {}
     ) -> httpx.Response:
         """A successful answer, read whole."""
-        response = self.open(method, link, body, headers)
-        return self._read(response, self._where(method, response.url))
+        return _read_whole(method, self.open(method, link, body, headers))
 
     def open(
         self,
@@ -88,11 +88,11 @@ class Transport:
             response = self._persistently(method, url, body, headers)
             if response.is_success:
                 return response
-            response = self._read(response, self._where(method, url))
+            _read_whole(method, response)
             if not (method == "GET" and response.has_redirect_location):
                 break
             url = self.located(url.join(response.headers["Location"]), may_leave)
-        raise failure(response, self._where(method, url), self.outcome_codes)
+        raise failure(response, _where(method, url), self.outcome_codes)
 
     def _persistently(
         self, method: str, url: httpx.URL, body: bytes | None, headers: Mapping[str, str]
@@ -132,23 +132,32 @@ class Transport:
         try:
             return self.http.send(request, stream=True)
         except httpx.HTTPError as error:
-            raise broken(error, self._where(method, url)) from None
-
-    def _read(self, response: httpx.Response, where: str) -> httpx.Response:
-        try:
-            response.read()
-        except httpx.HTTPError as error:
-            raise broken(error, where) from None
-        finally:
-            response.close()
-        return response
-
-    def _where(self, method: str, url: httpx.URL) -> str:
-        """Without the query, which may name a patient."""
-        return f"{method} {url.copy_with(query=None)}"
+            raise _broken(error, _where(method, url)) from None
 
 
-def broken(error: httpx.HTTPError, where: str) -> ConnectorError:
+@contextmanager
+def reading(response: httpx.Response, where: str) -> Iterator[None]:
+    """Closes the response, and names a break in it."""
+    try:
+        yield
+    except httpx.HTTPError as error:
+        raise _broken(error, where) from None
+    finally:
+        response.close()
+
+
+def _read_whole(method: str, response: httpx.Response) -> httpx.Response:
+    with reading(response, _where(method, response.url)):
+        response.read()
+    return response
+
+
+def _where(method: str, url: httpx.URL) -> str:
+    """Without the query, which may name a patient."""
+    return f"{method} {url.copy_with(query=None)}"
+
+
+def _broken(error: httpx.HTTPError, where: str) -> ConnectorError:
     if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.PoolTimeout):
         return NotSent(where, f"cannot connect: {error}", "check the URL and that the server is up")
     if isinstance(error, AnswerRefused):

@@ -46,8 +46,9 @@ def list_all(as_json: AsJson = False) -> None:
 @exemptions.command()
 def end(id: Id, name: Clinician) -> None:
     """End one before it expires."""
-    from gateway.review.exemptions import end_exemption
+    from gateway.review.approving import close
+    from gateway.review.exemptions import EXEMPTIONS
 
     with open_store() as store:
-        end_exemption(store, clinician(name), id)
+        close(store, clinician(name), EXEMPTIONS, id)
     print(f"{id} is ended.")

@@ -7,8 +7,9 @@ from importlib.resources import files
 from importlib.resources.abc import Traversable
 
 import httpx
-import msgspec
 
+from connectors.bounded_http import json_in
+from connectors.fhir.outcomes import issues_in
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.exact_json import Json, decode, encode
 
@@ -66,23 +67,8 @@ def _send(client: httpx.Client, base_url: str, fixture: str, transaction: Json) 
         response = client.post(base_url, content=encode(transaction))
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise ChartgateError(where, f"no answer: {error}", "check the URL and that the server is running") from error
-    answer = _resource_in(response)
     if not response.is_success:
-        raise ChartgateError(where, f"HTTP {response.status_code}: {_reasons(answer) or response.reason_phrase}")
-    if answer.get("type") != "transaction-response":
+        reasons = "; ".join(issue.text for issue in issues_in(response.content))
+        raise ChartgateError(where, f"HTTP {response.status_code}: {reasons or response.reason_phrase}")
+    if json_in(response).get("type") != "transaction-response":
         raise ChartgateError(where, "the answer is not a FHIR transaction response", "give the server's FHIR base URL")
-
-
-def _resource_in(response: httpx.Response) -> Json:
-    try:
-        body = decode(response.content)
-    except msgspec.DecodeError:
-        return {}
-    return body if isinstance(body, dict) else {}
-
-
-def _reasons(outcome: Json) -> str:
-    return "; ".join(
-        issue.get("diagnostics") or issue.get("details", {}).get("text") or issue.get("code", "")
-        for issue in outcome.get("issue", ())
-    )

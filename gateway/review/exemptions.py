@@ -10,11 +10,10 @@ from fhir_mapping.errors import ChartgateError
 from fhir_mapping.wording import one_line
 from gateway.access.policy import Principal
 from gateway.store.charts import ChartReader
-from gateway.store.pages import append_page, chart_of, current_page, restate_page, writing_of
+from gateway.store.pages import append_page, chart_of, writing_of
 from gateway.store.store import Store
 from gateway.store.tables import AuthoredPage
 from gateway.store.tables.agents import OPEN_STATUS
-from gateway.store.transaction import Transaction
 from skills.alerts.policy import ALERTING
 from skills.alerts.rules import exemptable_rules, sides_of_lab_rules
 from skills.contract import Writing
@@ -50,16 +49,6 @@ def exempt(store: Store, clinician: Principal, chart: str, rule: str, reason: st
     title = f"Exempt from {rule} alerts until {expires:%Y-%m-%d %H:%M %Z}"
     writing = Writing(EXEMPTIONS, title, (Line(one_line(reason)),), key=rule, expires=expires)
     return store.write(lambda transaction: append_page(transaction, clinician, chart, writing, ""))
-
-
-def end_exemption(store: Store, clinician: Principal, id: str) -> None:
-    def work(transaction: Transaction) -> None:
-        page = current_page(transaction.session, EXEMPTIONS, id)
-        if page.status != OPEN_STATUS[EXEMPTIONS]:
-            raise ChartgateError(page.id, "it has already been ended")
-        restate_page(transaction, clinician, "resolve", page, "ended")
-
-    store.write(work)
 
 
 def list_exemptions(store: Store, principal: Principal) -> list[Exemption]:

@@ -1,9 +1,7 @@
 """The skills that raise emergencies."""
 
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 from decimal import Decimal
-from functools import cached_property
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -14,7 +12,7 @@ from skills.alerts import early_warning as news2
 from skills.alerts.critical_results import analyte_of_rule, breach_of, critical_results, judge
 from skills.alerts.episodes import READS, WRITES, update_alerts
 from skills.alerts.policy import ALERTING
-from skills.circumstances import Circumstances, circumstances_of
+from skills.circumstances import Case
 from skills.contract import BadArguments, Chart, Finding, NotAssessable, Now, Writing, skill
 from skills.tables import Tables
 
@@ -31,17 +29,7 @@ def escalate_critical_results(
     update_alerts(chart, findings, now, judging.recheck)
 
 
-@dataclass
-class _Judging:
-    labs: LabConnector
-    patient: Demographics
-    tables: Tables
-    now: datetime
-
-    @cached_property
-    def circumstances(self) -> Circumstances:
-        return circumstances_of(self.labs.circumstances(), self.tables, self.now)
-
+class _Judging(Case):
     def results(self, arrival: LabArrival) -> list[Finding]:
         return [self._since_recovery(finding) for finding in critical_results(arrival, self.patient, self.tables)]
 

@@ -92,7 +92,7 @@ def watch_wearables(
     """Raise wearable readings that have stayed beyond a limit, and note a sensor that has fallen silent."""
     if patient.is_deceased:
         return
-    rules, on_scale_2 = tables[WEARABLE_ALERTS], circumstances_of(labs.circumstances(), tables, now).is_on_scale_2
+    rules, on_scale_2 = tables[WEARABLE_ALERTS], circumstances_of(labs, tables, now).is_on_scale_2
     limits = [
         limit
         for limit in rules.limits.values()

@@ -61,7 +61,7 @@ def review_monitoring(chart: Chart, labs: LabConnector, patient: Demographics, t
     rules = tables[FOLLOW_UP]
     days = (str(now.date() - timedelta(days=ago)) for ago in range(rules.days, -1, -1))
     summaries = [page for day in days for page in chart.past_pages("monitoring", day)[:1]]
-    is_pregnant = circumstances_of(labs.circumstances(), tables, now).is_pregnant
+    is_pregnant = circumstances_of(labs, tables, now).is_pregnant
     found = (_concern(each, _series(each.metric, summaries), is_pregnant, tables) for each in rules.watches.values())
     for about, some in groupby(sorted(filter(None, found), key=lambda each: each.about), lambda each: each.about):
         concerns = list(some)

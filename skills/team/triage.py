@@ -42,7 +42,7 @@ def triage_arrival(
         told = presenting(wearables, labs, chart, tables, now, visit.start - _TOLD_BEFORE_ARRIVAL, _reason(visit))
         if key not in queued:
             chart.append(told.page(now))
-        is_pregnant = circumstances_of(labs.circumstances(), tables, now).is_pregnant
+        is_pregnant = circumstances_of(labs, tables, now).is_pregnant
         reasons = [*tables[TRIAGE].reasons(_arrival(patient, told, is_pregnant)), *_alerts(chart)]
         chart.append(_queue_page(key, told, reasons, _recent_labs(labs, now), queued.get(key), tables))
 

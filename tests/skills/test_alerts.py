@@ -12,7 +12,7 @@ from gateway.agents.last_resort import raise_if_unattended
 from gateway.agents.runs import carry_out, take_deliveries
 from gateway.review.approving import Approval, approve, close
 from gateway.review.authored import list_authored
-from gateway.review.exemptions import end_exemption, exempt, list_exemptions
+from gateway.review.exemptions import exempt, list_exemptions
 from gateway.store.directory import find_chart
 from gateway.store.pages import append_page
 from gateway.store.store import Store
@@ -304,7 +304,7 @@ def test_an_exemption_does_not_cover_a_senders_flag_and_can_be_ended(ward, send)
     load(ward, patient())
     id = exempt(ward, CLINICIAN, find_chart(ward, "ada"), "high potassium", "On dialysis", days=2)
     assert (send("6.8", flag="HH"), send("7.0", "F2")) == (1, 1)
-    end_exemption(ward, CLINICIAN, id)
+    close(ward, CLINICIAN, "exemptions", id)
     assert send("7.0", "F3") == 2
 
 

@@ -1,12 +1,12 @@
 """What a vendor asks of a DocumentReference that a client files, and how much of it the vendor keeps."""
 
 from fhir_mapping.exact_json import Json
+from fhir_mapping.wording import LOINC
 from gateway.demo.practice_ehr.behaviours import NoteRules
 from gateway.demo.practice_ehr.records import Records, now
 from gateway.demo.practice_ehr.refusals import InvalidNote
 from gateway.demo.practice_ehr.tokens import elements_at
 
-LOINC = "http://loinc.org"
 DATE_PATHS = ("context.period.start", "context.period.end", "content.attachment.creation")
 OPEN_OR_FINISHED = ("arrived", "triaged", "in-progress", "onleave", "finished")
 # Oracle ignores what it does not document, and the same is assumed of Epic. So `identifier` is lost.

@@ -8,10 +8,10 @@ import msgspec
 from msgspec import Struct
 from sqlmodel import col, select
 
+from connectors.from_fhir.visits import UNDER_WAY
 from gateway.store.charts import ChartReader
 from gateway.store.tables import Version
 
-_OPEN = ("arrived", "triaged", "in-progress", "onleave")
 _DEEPEST_PLACE = 6
 
 
@@ -71,7 +71,7 @@ def _open_visit(chart: ChartReader) -> _Visit | None:
     """The latest to begin. A laboratory's feed gives its visits no status, so failing that, the last one heard of."""
     last = None
     for visit in _placed_visits(chart):
-        if visit.encounter.status in _OPEN:
+        if visit.encounter.status in UNDER_WAY:
             return visit
         last = visit if last is None or visit.event > last.event else last
     return last if last and last.encounter.status == "unknown" and not last.encounter.period.end else None
