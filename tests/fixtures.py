@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from gateway.agents.sandbox.launcher import Sandbox
-from gateway.demo.practice_ehr import practice_ehr
+from gateway.demo.practice_ehr import running_ehr
 from gateway.home import Home
 from gateway.store.store import Store
 from tests.services.availability import missing
@@ -65,8 +65,8 @@ def sandbox():
 
 @pytest.fixture
 def ehr_url():
-    with practice_ehr() as url:
-        yield url
+    with running_ehr() as ehr:
+        yield ehr.url
 
 
 class Chartgate:

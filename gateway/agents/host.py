@@ -27,42 +27,45 @@ def run_skill(sandbox: Sandbox, turn: Turn, skill: str, arguments: Mapping[str, 
     """Each skill gets a process of its own, so that it can be held to its own declaration. Returns its result."""
     host, began, outcome = _Host(turn, sandbox.declaration(skill), sandbox.limits), perf_counter(), "failed"
     try:
-        result = _run(sandbox, turn, host, skill, arguments)
+        result = host.run(sandbox, arguments)
         reason = result.get("reason") if isinstance(result, dict) and result.get("type") == "NotAssessable" else None
         outcome = f"not assessable: {clip(str(reason), 300)}" if reason else f"read {', '.join(host.read) or 'nothing'}"
         return result
     finally:
-        turn.steps.append(Step("skill", skill, outcome, round((perf_counter() - began) * 1000)))
+        turn.steps.append(Step("skill", skill, outcome, milliseconds_since(began)))
 
 
-def _run(sandbox: Sandbox, turn: Turn, host: "_Host", skill: str, arguments: Mapping[str, object]) -> object:
-    try:
-        with sandbox.process(turn.principal.role) as process:
-            return host.serve(process, arguments)
-    except Stopped as stop:
-        if host.last_attempt:
-            raise SkillCrashed(skill, f"{stop.cause}\n{host.last_attempt}") from None
-        raise Stopped(skill, stop.cause) from None
-    except Refused as refusal:
-        turn.store.record_refusal(refusal)
-        raise
+def milliseconds_since(began: float) -> int:
+    return round((perf_counter() - began) * 1000)
 
 
 class _Host:
     def __init__(self, turn: Turn, declaration: Declaration, limits: Limits) -> None:
-        self.last_attempt = ""
+        self._last_attempt = ""
         self.read: dict[str, None] = {}
         self._turn = turn
         self._declared = declaration
         self._limits = limits
 
-    def serve(self, process: Connection, arguments: Mapping[str, object]) -> object:
+    def run(self, sandbox: Sandbox, arguments: Mapping[str, object]) -> object:
+        try:
+            with sandbox.process(self._turn.principal.role) as process:
+                return self._serve(process, arguments)
+        except Stopped as stop:
+            if self._last_attempt:
+                raise SkillCrashed(self._declared.name, f"{stop.cause}\n{self._last_attempt}") from None
+            raise Stopped(self._declared.name, stop.cause) from None
+        except Refused as refusal:
+            self._turn.store.record_refusal(refusal)
+            raise
+
+    def _serve(self, process: Connection, arguments: Mapping[str, object]) -> object:
         turn, name = self._turn, self._declared.name
         start = Start(name, dict(arguments), turn.agent, turn.patient, turn.now, turn.store.settings.tables)
         process.send_bytes(msgspec.json.encode(start))
         for _ in range(self._limits.requests):
             request = self._receive(process)
-            self.last_attempt = request.traceback[-TRACEBACK_CHARACTERS:] if isinstance(request, Attempt) else ""
+            self._last_attempt = request.traceback[-TRACEBACK_CHARACTERS:] if isinstance(request, Attempt) else ""
             if isinstance(request, Crashed):
                 failure = RunFailed if request.has_bad_arguments else SkillCrashed
                 raise failure(name, request.traceback[-TRACEBACK_CHARACTERS:])

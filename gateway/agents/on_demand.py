@@ -1,10 +1,9 @@
 """One skill on one chart, because a person or a program asks. It is confined like any other run."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import cast
 
-from tenacity import RetryError, Retrying, retry_if_not_result, stop_after_delay, wait_random_exponential
+from tenacity import RetryError, Retrying, TryAgain, retry_never, stop_after_delay, wait_random_exponential
 
 from fhir_mapping.errors import ChartgateError
 from gateway.access.policy import Principal, Refused, authorise
@@ -17,7 +16,7 @@ from gateway.store.transaction import Transaction
 from skills.contract import Writing
 
 _UNTIL_COMMITTED = Retrying(
-    retry=retry_if_not_result(bool), wait=wait_random_exponential(multiplier=0.1, max=8), stop=stop_after_delay(120)
+    retry=retry_never, wait=wait_random_exponential(multiplier=0.1, max=8), stop=stop_after_delay(120)
 )
 
 
@@ -71,18 +70,13 @@ def begin(store: Store, caller: Principal, role: str, chart: str, what: str, is_
 
 def commit_or_redo(turn: Turn, act: Callable[[Turn], None]) -> Turn:
     """Commit the turn. If another writer came first, `act` is done afresh on a new one. Gives the turn that stood."""
-
-    def turns() -> Iterator[Turn]:
-        yield turn
-        while True:
-            act(fresh := Turn(turn.store, turn.principal.role, turn.record, turn.cause.id))
-            yield fresh
-
-    def attempt(turns: Iterator[Turn]) -> Turn | None:
-        latest = next(turns)
-        return latest if not latest.writings or turn.store.write(latest.commit) else None
-
     try:
-        return cast(Turn, _UNTIL_COMMITTED(attempt, turns()))
+        for attempt in _UNTIL_COMMITTED.copy():
+            with attempt:
+                if attempt.retry_state.attempt_number > 1:
+                    act(turn := Turn(turn.store, turn.principal.role, turn.record, turn.cause.id))
+                if turn.writings and not turn.store.write(turn.commit):
+                    raise TryAgain
     except RetryError:
         raise ChartgateError(turn.chart_id, "the chart kept changing, so nothing was written", "try again") from None
+    return turn

@@ -19,7 +19,7 @@ from gateway.demo.home import CONSOLE_SETTINGS, demo_home, mark_as_demo
 from gateway.demo.messages import AUTHORITY, LAB, critical_potassium, record_number
 from gateway.demo.patients import seed
 from gateway.demo.playing import verified
-from gateway.demo.practice_ehr import practice_ehr
+from gateway.demo.practice_ehr import running_ehr
 from gateway.demo.stage import CLINICIAN
 from gateway.review.approving import Approval, approve
 from gateway.review.authored import Authored, list_authored, show_authored
@@ -101,7 +101,7 @@ class Story:
 def staged_story(ehr_url: str | None, tell: Callable[[str], None]) -> Iterator[Story]:
     """An EHR with the synthetic patients in it, and a gateway with nothing in it."""
     with ExitStack() as stack:
-        url = checked_url(ehr_url, "--ehr") if ehr_url else stack.enter_context(practice_ehr())
+        url = checked_url(ehr_url, "--ehr") if ehr_url else stack.enter_context(running_ehr()).url
         patients = seed(url)
         tell(f"1. The {'EHR' if ehr_url else 'practice EHR'} at {url} holds {len(patients)} synthetic patients.")
         patient = next(patient.resource for patient in patients if patient.fixture == "kidney-disease")

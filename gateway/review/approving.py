@@ -1,31 +1,23 @@
 """A page goes to the EHR only once a clinician has approved that exact version."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlmodel import col, select
-
-from connectors.fhir.profiles import PROFILES
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.pages.model import paragraph
 from fhir_mapping.pages.values import time_text
-from fhir_mapping.placement import RETRACTED
 from gateway.access.policy import Principal, authorise
 from gateway.review.authored import Overtaken, as_read, authored
+from gateway.review.filing_targets import confirmed_encounter
 from gateway.store.charts import ChartReader
 from gateway.store.pages import AMENDS, append_page, chart_of, current_page, find_open, restate_page, writing_of
-from gateway.store.records import record_id
 from gateway.store.store import Store
-from gateway.store.tables import AuthoredPage, Filing, Version
+from gateway.store.tables import AuthoredPage, Filing
 from gateway.store.tables.agents import OPEN_STATUS
 from gateway.store.transaction import Transaction
-from gateway.sync.pull.marks import Marks
 from gateway.sync.push.basis import basis_of
 from gateway.sync.push.destinations import targets_of
 from gateway.sync.push.outbox import withdraw
 from skills.contract import Writing
-
-VISITS_OFFERED = 10
 
 _ENDINGS = {"proposals": "cancelled", "appointments": "cancelled", "exemptions": "ended"}
 
@@ -37,37 +29,6 @@ class Approval:
     target: str | None = None
     encounter: str | None = None
     despite_changes: bool = False
-
-
-@dataclass(frozen=True)
-class Visit:
-    id: str
-    at: str
-    label: str
-
-
-@dataclass(frozen=True)
-class Target:
-    """An EHR that a page could be filed in."""
-
-    id: str
-    name: str
-    needs_encounter: bool
-    takes_visit_number: bool
-    encounters: list[Visit]
-    """The latest."""
-
-
-def filing_targets(store: Store, chart: ChartReader, document: str) -> list[Target]:
-    targets = []
-    for name, patient in targets_of(store.settings, chart, document):
-        is_over_mllp = name in store.settings.destinations
-        is_fhir_note = document == "drafts" and not is_over_mllp
-        visits = [Visit(v.id, v.at, v.label) for v in _visits(chart, name, patient, VISITS_OFFERED * is_fhir_note)]
-        targets.append(
-            Target(f"{name}/{patient}", name, is_fhir_note and _needs_encounter(store, name), is_over_mllp, visits)
-        )
-    return targets
 
 
 def approve(store: Store, clinician: Principal, document: str, id: str, approval: Approval) -> None:
@@ -175,7 +136,7 @@ def _enqueue(store: Store, transaction: Transaction, by: Principal, page: Author
         )
     for target, patient in chosen:
         encounter = (
-            _confirmed_encounter(store, chart, target, patient, approval.encounter) if page.document == "drafts" else ""
+            confirmed_encounter(store, chart, target, patient, approval.encounter) if page.document == "drafts" else ""
         )
         filing = Filing(
             page=page.id,
@@ -191,29 +152,3 @@ def _enqueue(store: Store, transaction: Transaction, by: Principal, page: Author
         if earlier := transaction.session.get(Filing, page.id):
             filing.attempts = earlier.attempts
         transaction.session.merge(filing)
-
-
-def _confirmed_encounter(store: Store, chart: ChartReader, target: str, patient: str, named: str | None) -> str:
-    """The encounter is never guessed. For an MLLP destination it is a visit number, which we cannot check."""
-    if target in store.settings.destinations:
-        return named or ""
-    visits = _visits(chart, target, patient)
-    if named and (id := named.removeprefix("Encounter/")) in (visit.id for visit in visits):
-        return id
-    if named or _needs_encounter(store, target):
-        latest = "; ".join(f"{visit.id} ({visit.at[:10]}, {visit.label})" for visit in visits[:3]) or "it has none"
-        cause = (
-            "that is not one of this patient's encounters" if named else "a note is filed there only on an encounter"
-        )
-        raise ChartgateError(target, cause, f"confirm one with --encounter. The latest: {latest}")
-    return ""
-
-
-def _visits(chart: ChartReader, target: str, patient: str, limit: int | None = None) -> Sequence[Version]:
-    query = select(Version).filter_by(record=record_id(target, patient), current=True, document="encounters")
-    query = query.where(Version.section != RETRACTED).order_by(col(Version.at).desc())
-    return chart.session.exec(query.limit(limit)).all()
-
-
-def _needs_encounter(store: Store, target: str) -> bool:
-    return PROFILES[Marks(store, target).get("profile") or "standard"].notes.needs_encounter

@@ -10,8 +10,8 @@ from fhir_mapping.pages.model import Citation, Line
 from fhir_mapping.placement import RETRACTED, SERIES_DOCUMENTS
 from gateway.access.policy import Principal
 from gateway.memory.resources import cited_lines, versions_of
-from gateway.review.approving import Target, filing_targets
 from gateway.review.authored import reading_page
+from gateway.review.filing_targets import Target, filing_targets
 from gateway.review.timeline import is_by_agent
 from gateway.review.worklists import REVIEWED, Headline, Work, as_work, open_on
 from gateway.store.charts import ChartReader

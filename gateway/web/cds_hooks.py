@@ -1,35 +1,26 @@
 """A CDS Hooks service, which shows a patient's open alerts when their chart is opened in the EHR."""
 
 import re
-from datetime import UTC, datetime
-from functools import partial
 from typing import Annotated, Literal, NamedTuple
 
 from fastapi import APIRouter, Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, Field
-from sqlalchemy import delete
-from sqlmodel import col
 
-from connectors.signed_tokens import CLOCK_SKEW_SECONDS, BadToken, Issuer, claimed_issuer
-from fhir_mapping.exact_json import Json
-from fhir_mapping.times import stamp
+from connectors.signed_tokens import BadToken, Issuer, claimed_issuer
 from fhir_mapping.wording import clip, one_line
 from gateway.access.policy import Principal
 from gateway.review.worklists import Work, worklist
 from gateway.settings.http import HttpSettings
-from gateway.store.credentials.tokens import digest_of
+from gateway.store.credentials.claims import spend_token
 from gateway.store.records import record_id
 from gateway.store.slices import Window
 from gateway.store.tables import Record
-from gateway.store.tables.accounts import SpentToken
-from gateway.store.transaction import Transaction
 from gateway.web.api.routing import REFUSALS
 from gateway.web.console.addresses import page_url
 from gateway.web.requests import OpenStore
 
 SERVICE = "open-alerts"
-LONGEST_TOKEN_SECONDS = 3600
 
 router = APIRouter(prefix="/cds-services", tags=["CDS Hooks"])
 
@@ -84,18 +75,8 @@ def _client(
     if not (name := next((name for name, each in settings.cds_clients.items() if each.issuer == issuer), None)):
         raise BadToken("its issuer is not one of http.cds_clients")
     audience = f"{settings.public_url}{router.prefix}/{SERVICE}"
-    store.write(partial(_spend, request.app.state.cds_issuers[name].claims_of(token, audience, store.clock())))
+    spend_token(store, request.app.state.cds_issuers[name].claims_of(token, audience, store.clock()))
     return Client(name, settings.cds_clients[name].source)
-
-
-def _spend(claims: Json, transaction: Transaction) -> None:
-    if not (claims.get("jti") and claims["exp"] <= transaction.moment.timestamp() + LONGEST_TOKEN_SECONDS):
-        raise BadToken("it must have a jti, and expire within an hour")
-    transaction.execute(delete(SpentToken).where(col(SpentToken.expires_at) < transaction.now))
-    if transaction.session.get(SpentToken, digest := digest_of(ascii((claims["iss"], claims["jti"])))):
-        raise BadToken("it has been used already")
-    lapses = datetime.fromtimestamp(claims["exp"] + 2 * CLOCK_SKEW_SECONDS, UTC)
-    transaction.session.add(SpentToken(digest=digest, expires_at=stamp(lapses)))
 
 
 @router.get("")

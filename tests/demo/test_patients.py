@@ -12,15 +12,15 @@ from fhir_mapping.errors import ChartgateError
 from fhir_mapping.exact_json import decode
 from gateway.background_server import serve_in_background
 from gateway.demo.patients import seed
-from gateway.demo.practice_ehr import practice_ehr
+from gateway.demo.practice_ehr import running_ehr
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "synthea"
 
 
 @pytest.fixture(scope="module")
 def base_url():
-    with practice_ehr() as url:
-        yield url
+    with running_ehr() as ehr:
+        yield ehr.url
 
 
 @pytest.fixture(scope="module")

@@ -11,14 +11,14 @@ from fhir.resources.R4B.capabilitystatement import CapabilityStatement
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.exact_json import decode, encode
 from gateway.background_server import serve_in_background
-from gateway.demo.practice_ehr import practice_ehr
+from gateway.demo.practice_ehr import running_ehr
 
 LOINC = "http://loinc.org"
 
 
 @pytest.fixture(scope="module")
 def ehr():
-    with practice_ehr() as base_url, httpx.Client(base_url=base_url, trust_env=False) as client:
+    with running_ehr() as server, httpx.Client(base_url=server.url, trust_env=False) as client:
         yield client
 
 
@@ -73,8 +73,8 @@ def test_every_search_in_the_capability_statement_works(ehr):
 
 
 def test_each_server_starts_empty(patient):
-    with practice_ehr() as base_url:
-        assert ids(httpx.get(f"{base_url}/Patient", trust_env=False)) == []
+    with running_ehr() as another:
+        assert ids(httpx.get(f"{another.url}/Patient", trust_env=False)) == []
 
 
 def test_a_created_resource_is_at_its_location_and_a_repeat_is_a_second_copy(ehr, patient):

@@ -16,7 +16,7 @@ from fhir_mapping.pages.markdown import markdown
 from fhir_mapping.pages.model import Manifest
 from fhir_mapping.wording import clip, one_line
 from gateway.access.policy import Refused
-from gateway.agents.host import run_skill
+from gateway.agents.host import milliseconds_since, run_skill
 from gateway.agents.sandbox.launcher import RunFailed, Sandbox, SkillCrashed
 from gateway.agents.tasks.moves import Answer, Move, Read, UseSkill, instructions, reply_schema
 from gateway.agents.turn import Turn
@@ -89,7 +89,7 @@ class Loop:
             # A server that counts nothing must not make the budget endless.
             counted = client.usage.prompt_tokens + client.usage.completion_tokens - before
             tokens = counted or (len(told + prompt) // _CHARACTERS_A_TOKEN if outcome != "failed" else 0)
-            self._turn.steps.append(Step("model", self._settings.name, outcome, _milliseconds(began), tokens))
+            self._turn.steps.append(Step("model", self._settings.name, outcome, milliseconds_since(began), tokens))
 
     def _take(self, move: Move) -> str:
         if isinstance(move, Read):
@@ -109,7 +109,7 @@ class Loop:
         except ChartgateError as error:
             # One answer for all, so that the model cannot learn which other patients exist.
             text, outcome = "That cannot be read.", "refused" if isinstance(error, Refused) else "not there"
-        turn.steps.append(Step("read", path or "the chart's manifest", outcome, _milliseconds(began)))
+        turn.steps.append(Step("read", path or "the chart's manifest", outcome, milliseconds_since(began)))
         return f"You read {path or 'the top of the chart'}:\n{text}"
 
     def _use(self, move: UseSkill) -> str:
@@ -185,7 +185,3 @@ def _compact(result: Any) -> Any:
     if "text" in result and result.keys() <= set(Line.__struct_fields__):
         return " ".join(map(str, [result["text"], *_compact(list(result.get("cites", ())))]))
     return {name: _compact(value) for name, value in result.items()}
-
-
-def _milliseconds(began: float) -> int:
-    return round((perf_counter() - began) * 1000)

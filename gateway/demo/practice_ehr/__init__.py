@@ -9,7 +9,7 @@ from gateway.demo.practice_ehr.behaviours import behaviour_named
 from gateway.demo.practice_ehr.calls import BASE_PATH
 from gateway.demo.practice_ehr.ehr import PracticeEhr
 
-__all__ = ["PracticeEhr", "practice_ehr", "running_ehr"]
+__all__ = ["PracticeEhr", "running_ehr"]
 
 
 @contextmanager
@@ -19,10 +19,3 @@ def running_ehr(behaviour: str = "plain", port: int = 0) -> Iterator[PracticeEhr
     with serve_in_background(create_app(ehr), host="127.0.0.1", port=port) as bound_port:
         ehr.url = f"http://127.0.0.1:{bound_port}{BASE_PATH}"
         yield ehr
-
-
-@contextmanager
-def practice_ehr() -> Iterator[str]:
-    """Run an empty plain server, which asks for no credentials, and yield its base URL."""
-    with running_ehr() as ehr:
-        yield ehr.url

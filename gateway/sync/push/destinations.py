@@ -1,13 +1,15 @@
 """The systems that approved pages go to, and which of them know a patient."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import UTC
 from typing import Protocol
 
 from sqlmodel import col, select
 
+from connectors.failures import NotSent
 from connectors.fhir.client import Written
+from fhir_mapping.errors import ChartgateError
 from fhir_mapping.exact_json import decode
 from fhir_mapping.notes import Approved
 from fhir_mapping.revisions import linked_patients
@@ -36,11 +38,17 @@ class Destination(Protocol):
 
 @contextmanager
 def destination_of(store: Store, filing: Filing, chart: str) -> Iterator[Destination]:
-    if filing.target in store.settings.destinations:
-        yield MllpDestination(store, filing.target, chart)
-    else:
-        with connected(store, filing.target) as client:
-            yield FhirDestination(store, filing, client)
+    """Whatever goes wrong in reaching it, nothing has been sent."""
+    with ExitStack() as stack:
+        try:
+            destination: Destination = (
+                MllpDestination(store, filing.target, chart)
+                if filing.target in store.settings.destinations
+                else FhirDestination(store, filing, stack.enter_context(connected(store, filing.target)))
+            )
+        except ChartgateError as error:
+            raise NotSent(*error.args) from None
+        yield destination
 
 
 def targets_of(settings: Settings, chart: ChartReader, document: str) -> list[tuple[str, str]]:

@@ -1,7 +1,6 @@
 """The outbox. An attempt is recorded first, and one whose outcome is unknown is never repeated."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
@@ -63,11 +62,7 @@ def take_next_step(store: Store, page: str) -> None:
 
 def _attempt(store: Store, filing: Filing, item: Approved, chart: str) -> Outcome:
     try:
-        with ExitStack() as stack:
-            try:
-                destination = stack.enter_context(destination_of(store, filing, chart))
-            except ChartgateError as error:
-                raise NotSent(*error.args) from None
+        with destination_of(store, filing, chart) as destination:
             may_be_filed = filing.state == "sending" and _predates_restore(store, filing)
             if may_be_filed and (found := destination.find(item)):
                 return Outcome("filed", "", *found)

@@ -34,7 +34,7 @@ def report_symptom(store: Store, principal: Principal, hospital_record: str, sym
 
 
 def report_dose(store: Store, principal: Principal, hospital_record: str, dose: DoseReport) -> bool:
-    """Whether it changed the chart. It wakes nobody: adherence is judged over days."""
+    """Whether it changed the chart. The screen decides whom it wakes."""
 
     def chart(transaction: Transaction) -> bool:
         own = OwnRecord(transaction, principal, hospital_record, "medications", is_live=True)

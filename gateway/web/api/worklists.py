@@ -9,9 +9,10 @@ from pydantic import Field
 from fhir_mapping.pages.model import Citation, Line
 from gateway.access.roles import ROLES
 from gateway.review import approving
-from gateway.review.approving import Approval, Target
+from gateway.review.approving import Approval
 from gateway.review.dossier import Evidence, PageVersion, dossier
 from gateway.review.editing import edit_note, editable_text
+from gateway.review.filing_targets import Target
 from gateway.review.paging import acknowledging
 from gateway.review.worklists import Acknowledgement, Headline, Paged, Work, worklist
 from gateway.store.directory import Who

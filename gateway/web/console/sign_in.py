@@ -2,7 +2,7 @@
 
 import secrets
 from hmac import compare_digest
-from typing import Annotated, Any
+from typing import Annotated
 from urllib.parse import quote, unquote
 
 from fastapi import APIRouter, Form, HTTPException, Request, Response
@@ -11,14 +11,13 @@ from fastapi.responses import RedirectResponse
 from connectors.oidc import Attempt, Provider
 from connectors.signed_tokens import BadToken, IssuerUnavailable
 from fhir_mapping.errors import ChartgateError
-from fhir_mapping.exact_json import Json
 from fhir_mapping.wording import clip, one_line
 from gateway.access.policy import Principal
 from gateway.logs import log
-from gateway.settings.http import HttpSettings, OidcSettings
+from gateway.settings.http import HttpSettings
 from gateway.store.credentials.accounts import Throttled, WrongPassword, has_accounts, sign_in_with_password
-from gateway.store.credentials.sign_ins import LINK_PATH, Person, begin_session, end_session, follow_link
-from gateway.store.directory import NoOneChart, find_record
+from gateway.store.credentials.claims import person_in, username_in
+from gateway.store.credentials.sign_ins import LINK_PATH, begin_session, end_session, follow_link
 from gateway.store.store import Store
 from gateway.web.console.addresses import own_path
 from gateway.web.console.rendering import destinations_of, page
@@ -101,8 +100,8 @@ def from_provider(request: Request, store: OpenStore, code: str = "", state: str
     except (BadToken, IssuerUnavailable) as error:
         return _provider_failed(request, next, error)
     means = f"OpenID Connect, as {clip(one_line(str(claims['sub'])), 255)}"
-    if not (person := store.settings.http.oidc and _person_in(store, store.settings.http.oidc, claims)):
-        stranger = Principal(_username(claims), "")
+    if not (person := store.settings.http.oidc and person_in(store, store.settings.http.oidc, claims)):
+        stranger = Principal(username_in(claims), "")
         store.write(lambda transaction: transaction.note(stranger, "refused sign in", "", "accounts", means))
         return _form(request, next, 403, "your account has no role in Chartgate")
     response = _admitted(store, store.write(lambda transaction: begin_session(store, transaction, person, means)), next)
@@ -148,31 +147,3 @@ def _provider_failed(request: Request, next: str, error: ChartgateError) -> Resp
 
 def _attempt(store: Store, cookie: str) -> Attempt:
     return Attempt(*(store.signer.secret_for(f" oidc {part} {cookie}") for part in ("state", "nonce", "verifier")))
-
-
-def _person_in(store: Store, oidc: OidcSettings, claims: Json) -> Person | None:
-    """Staff who are patients too sign in as staff."""
-    held = _claim(claims, oidc.roles_claim)
-    roles = {role for value, role in oidc.roles.items() if value in (held if isinstance(held, list) else [held])}
-    name = one_line(str(claims.get("name") or "")) or _username(claims)
-    if staff := sorted(roles - {"patient"}):
-        return Person(name, tuple(staff), username=_username(claims))
-    try:
-        patient = str(_claim(claims, oidc.patient_claim) or "")
-        return (
-            Person(name, ("patient",), find_record(store, patient).id, _username(claims)) if roles and patient else None
-        )
-    except NoOneChart:
-        return None
-
-
-def _username(claims: Json) -> str:
-    return clip(one_line(str(claims.get("preferred_username") or claims.get("email") or claims["sub"])), 100)
-
-
-def _claim(claims: Json, name: str) -> Any:
-    """By its name, else by a path such as `realm_access.roles`."""
-    nested: Any = claims
-    for part in name.split("."):
-        nested = nested.get(part) if isinstance(nested, dict) else None
-    return claims.get(name, nested)
