@@ -5,6 +5,7 @@ import pytest
 from gateway.agents.last_resort import raise_if_unattended
 from gateway.review.approving import close
 from gateway.store.tables import AuthoredPage
+from skills.tables import Tables
 from tests.samples import CLINICIAN, alerts, load, patient, rows, run_agents
 from tests.skills.charts import NOW, ago
 from tests.wearables.devices import measured, wear
@@ -56,6 +57,14 @@ def test_a_reading_must_be_good_fresh_and_lasting(ward, readings, expected):
     wear(ward, *readings)
     raise_if_unattended(ward)
     assert raised(ward) == expected
+
+
+def test_the_sites_own_setting_says_how_late_a_reading_still_wakes_the_agent(ward):
+    ward.tables = Tables({"alerting": {"fresh_vital_hours": 8}})
+    load(ward, patient())
+    wear(ward, *lasting(84, 5, until=ago(hours=5)))
+    raise_if_unattended(ward)
+    assert raised(ward) == LOW
 
 
 def test_a_childs_pulse_is_not_judged_as_an_adults(ward, sandbox):

@@ -11,6 +11,7 @@ from gateway.store.records import PatientRecord
 from gateway.store.transaction import Transaction
 from gateway.sync.charting import Charting
 from gateway.sync.identity import PATIENT_SOURCE
+from skills.alerts.policy import ALERTING
 
 _FRESH_FOR = timedelta(hours=4)
 
@@ -37,8 +38,9 @@ class OwnRecord:
         return self.charting.add(outline(resource, encode(resource), resource["id"]), record)
 
     def write(self, new_times: Iterable[datetime]) -> None:
-        """History wakes nobody."""
-        horizon = self.charting.transaction.moment - _FRESH_FOR
+        """History wakes nobody. What the site's rules would still raise is not history."""
+        now, policy = self.charting.transaction.moment, self.charting.transaction.tables[ALERTING]
+        horizon = min(now - _FRESH_FOR, policy.vitals_fresh_since(now))
         self.charting.write(priority="routine" if any(time >= horizon for time in new_times) else None)
 
     def _known(self, id: str) -> PatientRecord:
