@@ -153,6 +153,11 @@ class Declaration(msgspec.Struct, frozen=True):
         return dict(self.arguments["$defs"][self.arguments["$ref"].rpartition("/")[2]]["properties"])
 
 
+def kind_of_argument(schema: Mapping[str, Any]) -> str:
+    """Its choices, or else its type."""
+    return " or ".join(map(str, schema.get("enum", ()))) or str(schema.get("type", "value"))
+
+
 class NoArguments(msgspec.Struct, forbid_unknown_fields=True):
     pass
 

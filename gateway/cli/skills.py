@@ -35,6 +35,7 @@ def list_all(as_json: AsJson = False) -> None:
 def show(name: Name, as_json: AsJson = False) -> None:
     """Show what a skill does, and all that it may read, write and call."""
     from gateway.agents.site_sandbox import site_sandbox
+    from skills.contract import kind_of_argument
 
     with open_store() as store, closing(site_sandbox(store)) as sandbox:
         declared = sandbox.declaration(name)
@@ -51,9 +52,8 @@ def show(name: Name, as_json: AsJson = False) -> None:
     ):
         print(f"{label}: {', '.join(names) or 'none'}")
     for argument, schema in declared.argument_schemas.items():
-        kind = " or ".join(map(str, schema.get("enum", ()))) or schema.get("type", "value")
         need = f"default {schema['default']}" if "default" in schema else "required"
-        print(f"Argument {argument}: {kind}, {need}. {schema.get('description', '')}".rstrip())
+        print(f"Argument {argument}: {kind_of_argument(schema)}, {need}. {schema.get('description', '')}".rstrip())
 
 
 @skill.command()

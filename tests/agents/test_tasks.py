@@ -6,17 +6,21 @@ import signal
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Literal
 
 import pytest
+from msgspec import Struct
 
 from fhir_mapping.errors import ChartgateError
 from gateway.agents.runs import carry_out, take_deliveries, work_off
 from gateway.agents.sandbox.launcher import Sandbox
 from gateway.agents.tasks.ad_hoc import carry_out_task
+from gateway.agents.tasks.moves import instructions
 from gateway.review.approving import Approval, approve
 from gateway.store.directory import find_chart
 from gateway.store.store import Store
 from gateway.store.tables import AuthoredPage, Event, Run
+from skills.contract import skill
 from tests.memory.records import note
 from tests.samples import (
     CLINICIAN,
@@ -134,6 +138,17 @@ def test_an_answer_that_goes_beyond_what_was_read_is_rejected_with_all_that_the_
 def test_a_rejected_answer_can_be_mended(task, scripted_model):
     assert task(answer("It is 77."), answer("The chart does not say.")).answer == "The chart does not say."
     assert "was rejected" in scripted_model.requests[1].prompt
+
+
+def test_the_model_is_told_of_an_argument_that_is_one_of_several_numbers():
+    class Query(Struct):
+        stage: Literal[1, 2, 3]
+
+    @skill()
+    def list_injuries(query: Query) -> None:
+        """List the injuries of one stage."""
+
+    assert "stage (1 or 2 or 3)" in instructions([list_injuries.declaration])
 
 
 def test_budgets_hold(task, scripted_model):

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, defstruct
 
-from skills.contract import Declaration
+from skills.contract import Declaration, kind_of_argument
 
 _INSTRUCTIONS = """\
 You work on one patient's chart, one step at a time, towards a clinician's goal. A step is one of:
@@ -60,7 +60,7 @@ def reply_schema(skills: Sequence[Declaration], must_answer: bool) -> Any:
 
 def _described(skill: Declaration) -> str:
     arguments = (
-        f"{name} ({' or '.join(schema.get('enum', ())) or schema.get('type', 'value')}"
+        f"{name} ({kind_of_argument(schema)}"
         + (f", default {schema['default']!r}" if "default" in schema else "")
         + (f": {schema['description']})" if "description" in schema else ")")
         for name, schema in skill.argument_schemas.items()
