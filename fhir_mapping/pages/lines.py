@@ -68,7 +68,11 @@ def _result_line(result: Json, citation: Citation, words: Wording) -> Line:
     loinc = next(iter(codes(result.get("code"), LOINC)), "")
     name = series_name(label_of(result), loinc, words.value(result.get("specimen")))
     fact = Fact(name, time_of(result), _end_of(result), measures=measures(result, words), flag=flag_of(result))
-    time, value, span = span_text(fact.time, fact.end), value_text(result, words), range_text(result, words)
+    time, value, span = (
+        span_text(fact.time, fact.end),
+        value_text(result, fact.measures, words),
+        range_text(result, words),
+    )
     notes = "; ".join(_details(result, citation, words))
     said = f"{name}: {value}" + (f" ({fact.flag})" if fact.flag else "") + (f", reference {span}" if span else "")
     return Line(
@@ -102,7 +106,7 @@ def _end_of(resource: Json) -> str:
 
 
 def _time_field(resource: Json) -> str:
-    return next((field for field in TIME_FIELDS if field in resource), "")
+    return next(filter(resource.__contains__, TIME_FIELDS), "")
 
 
 def _details(resource: Json, citation: Citation, words: Wording) -> list[str]:
@@ -127,11 +131,12 @@ def _reported_results(report: Json, words: Wording) -> list[str]:
 
 def _omitted(resource: Json, words: Wording) -> set[str]:
     kind, day = resource["resourceType"], time_of(resource)[:10]
-    omitted = _NEVER_SHOWN | _ALSO_OMITTED.get(kind, set()) | {_time_field(resource)}
+    omitted = _NEVER_SHOWN.union(_ALSO_OMITTED.get(kind, ()), [_time_field(resource)])
     omitted.update([field for field in LABEL_FIELDS if field in resource and field != "suppliedItem"][:1])
     omitted.update(field for field in ("recordedDate", "recorded") if str(resource.get(field))[:10] == day)
-    omitted.update(f for f, usual in _GOES_WITHOUT_SAYING.items() if concept_text(resource.get(f)).lower() in usual)
-    if resource.get("abatementDateTime") == _end_of(resource):
+    usual = resource.keys() & _GOES_WITHOUT_SAYING.keys()
+    omitted.update(field for field in usual if concept_text(resource[field]).lower() in _GOES_WITHOUT_SAYING[field])
+    if "abatementDateTime" in resource and resource["abatementDateTime"] == _end_of(resource):
         omitted.add("abatementDateTime")
     if kind == "Observation":
         omitted.update(field for field in resource if field.startswith("value"))

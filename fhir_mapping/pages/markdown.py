@@ -1,6 +1,7 @@
 """Pages and manifests as Markdown, in which text from the record cannot pass for structure."""
 
 import re
+from functools import lru_cache
 from itertools import pairwise
 
 from fhir_mapping.pages.model import Entry, Line, Manifest, Page
@@ -19,10 +20,10 @@ def markdown(node: Page | Manifest) -> str:
 
 
 def line_markdown(line: Line) -> str:
-    cites = "".join(f" `{cite.reference}`" for cite in line.cites)
+    cites = "".join([f" `{cite.reference}`" for cite in line.cites]) if line.cites else ""
     if not line.cells:
         return _PREFIXES[line.style] + as_text(line.text) + cites
-    row = "".join(f"| {as_text(cell)} " for cell in line.cells)
+    row = f"| {' | '.join(map(as_text, line.cells))} "
     return f"{row}| Source |\n{'|---' * (len(line.cells) + 1)}|" if line.style == "columns" else f"{row}|{cites} |"
 
 
@@ -31,6 +32,7 @@ def entry_markdown(entry: Entry) -> str:
     return f"- [{entry.name}]({target}): {as_text(entry.description)}"
 
 
+@lru_cache(maxsize=1024)
 def as_text(text: str) -> str:
     escaped = _MARKUP.sub(lambda markup: "\\" + markup[0], one_line(text))
     return _NESTED_LIST.sub(lambda marker: f"{marker[1]}\\{marker[2]}", escaped)

@@ -37,10 +37,10 @@ def measures(result: Json, words: Wording) -> tuple[Measure, ...]:
     return (*own, *(_measure(part, words.value(part.get("code")), words) for part in parts))
 
 
-def value_text(result: Json, words: Wording) -> str:
+def value_text(result: Json, values: tuple[Measure, ...], words: Wording) -> str:
     if pressure := _pressure_text(result):
         return pressure
-    named = (f"{measure.name}: {measure.text}" if measure.name else measure.text for measure in measures(result, words))
+    named = (f"{measure.name}: {measure.text}" if measure.name else measure.text for measure in values)
     return "; ".join(named) or _absent(result, words)
 
 
@@ -82,11 +82,12 @@ def _unit(quantity: Json) -> str:
 
 
 def _pressure_text(result: Json) -> str:
-    parts = result.get("component", ())
+    if len(parts := result.get("component", ())) != 2:
+        return ""
     by_code = {code: part.get("valueQuantity", {}) for part in parts for code in codes(part.get("code"), LOINC)}
     upper, lower = by_code.get(_SYSTOLIC, {}), by_code.get(_DIASTOLIC, {})
     is_plain = all("value" in each and "comparator" not in each for each in (upper, lower))
-    if len(parts) != 2 or not is_plain or _unit(upper) != _unit(lower):
+    if not is_plain or _unit(upper) != _unit(lower):
         return ""
     return f"{number_text(upper['value'])}/{number_text(lower['value'])} {_unit(upper)}".rstrip()
 

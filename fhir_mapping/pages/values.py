@@ -33,6 +33,7 @@ _INSTRUCTIONS = ("text", "additionalInstruction", "patientInstruction")
 _TIME_UNITS = {"s": "second", "min": "minute", "h": "hour", "d": "day", "wk": "week", "mo": "month", "a": "year"}
 
 
+@lru_cache(maxsize=1024)
 def time_text(text: str) -> str:
     """A time as the sender's clock showed it, to the minute."""
     time = _TIME.fullmatch(text)
@@ -70,13 +71,15 @@ class Wording:
         self._resolve = resolve
 
     def value(self, value: Any) -> str:
+        if isinstance(value, str):
+            return time_text(value)
         if isinstance(value, list):
             return ", ".join(filter(None, map(self.value, value)))
         if isinstance(value, dict):
             return self._element(value)
         if isinstance(value, bool):
             return "yes" if value else "no"
-        return "" if value is None else time_text(value) if isinstance(value, str) else number_text(value)
+        return "" if value is None else number_text(value)
 
     def fields(self, element: Json, omit: Collection[str] = _PLUMBING) -> list[str]:
         worded = ((name, self.value(value)) for name, value in element.items() if name not in omit and name[:1] != "_")

@@ -1,12 +1,12 @@
 """The documents of a chart, in the order in which a clinician would look."""
 
-from collections.abc import Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
+from fhir_mapping.placement import RETRACTED
 from fhir_mapping.wording import counted
 from gateway.memory.fitting import span_of
-from gateway.store.charts import Group
+from gateway.store.charts import ChartReader, Group
 
 EARLIER_VERSIONS = "earlier-versions"
 
@@ -58,9 +58,9 @@ RECORD_DOCUMENTS = {
 }
 
 
-def merged(groups: Sequence[Group], name: str = "") -> Group:
-    firsts, lasts = [group.first for group in groups], [group.last for group in groups]
-    return Group(name, sum(group.size for group in groups), min(firsts, default=""), max(lasts, default=""))
+def standing(chart: ChartReader, document: str) -> list[Group]:
+    """The sections of a document, but for what has been withdrawn."""
+    return [section for section in chart.sections(document) if section.name != RETRACTED]
 
 
 def extent_text(group: Group, document: str) -> str:

@@ -38,7 +38,7 @@ class MedicationChange:
 def medication_changes(chart: ChartReader, since: str) -> list[MedicationChange]:
     """Oldest first."""
     recent = chart.versions(*_IS_ORDER, document="medications", limit=MOST_ORDERS)
-    firsts = {group.first for group in chart.groups("medications", Version.label, *_IS_ORDER)}
+    firsts = {group.first for group in chart.groups("medications", "label", *_IS_ORDER)}
     is_first = col(Version.at).in_(firsts), Version.at < (recent[-1].at if recent else "")
     orders = defaultdict(list)
     for version in reversed([*recent, *chart.versions(*_IS_ORDER, *is_first, document="medications")]):

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from datetime import date
 from itertools import groupby
 
-from sqlmodel import col
-
 from connectors.contracts.wearables import DailyFigures
 from fhir_mapping.exact_json import decode
 from fhir_mapping.pages.model import Citation
@@ -16,7 +14,7 @@ from fhir_mapping.times import sortable
 from fhir_mapping.wearables.days import statistics_of, total_of
 from fhir_mapping.wearables.metrics import METRICS, Metric
 from fhir_mapping.wearables.stretches import Stretch
-from gateway.store.charts import ChartReader, Group
+from gateway.store.charts import Between, ChartReader, Group
 from gateway.store.tables import Version
 from gateway.store.versions import citation_of
 
@@ -46,7 +44,7 @@ def months(chart: ChartReader, metric: Metric, since: date = date.min) -> list[G
 def days_between(chart: ChartReader, metric: Metric, first: str, last: str) -> list[Day]:
     """Newest first."""
     found = defaultdict[date, dict[Stretch, Citation]](dict)
-    for version in chart.versions(col(Version.at).between(first, last), document=WEARABLES, section=metric):
+    for version in chart.versions(document=WEARABLES, section=metric, at=Between(first, last)):
         stretch = Stretch.read(decode(version.content))
         found[stretch.day][stretch] = citation_of(version)
     return [Day(metric, day, stretches) for day, stretches in found.items()]

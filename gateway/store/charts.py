@@ -1,24 +1,34 @@
 """Queries on one chart, which see only the documents that their principal may read."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from itertools import groupby, starmap
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, false, func, literal_column, true
 from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, select
 
-from fhir_mapping.pages.model import Citation
+from fhir_mapping.pages.model import Citation, Line
 from fhir_mapping.pages.values import Resolve
 from fhir_mapping.placement import SERIES_DOCUMENTS
 from gateway.access.policy import Principal
 from gateway.store.referents import Referents
 from gateway.store.repeats import without_copies, without_echoes
-from gateway.store.tables import AuthoredPage, Document, Record, Version
+from gateway.store.sections import EXTENT, NEWEST_FIRST, extents, latest
+from gateway.store.tables import AuthoredPage, Document, Record, Version, table_of
 
-YEAR = func.substr(Version.at, literal_column("1"), literal_column("4"))
 
-_EXTENT = func.count(), func.min(Version.at), func.max(Version.at)
+class Between(NamedTuple):
+    first: str
+    last: str
+
+
+Wanted = str | set[str] | Between
+"""Of a column of `Version`: this value, one of these or, of `at`, any in this range."""
+Grouping = Literal["label", "year"]
+
+_YEAR = func.substr(Version.at, literal_column("1"), literal_column("4"))
 
 
 class Group(NamedTuple):
@@ -30,6 +40,11 @@ class Group(NamedTuple):
     last: str
 
 
+def merged(groups: Sequence[Group], name: str = "") -> Group:
+    firsts, lasts = [group.first for group in groups], [group.last for group in groups]
+    return Group(name, sum(group.size for group in groups), min(firsts, default=""), max(lasts, default=""))
+
+
 class ChartReader:
     """What came by two routes is seen once, except by `stream` and `current_of`."""
 
@@ -39,8 +54,12 @@ class ChartReader:
         self.session = session
         self.records = session.exec(select(Record).where(Record.chart == chart).order_by(col(Record.id))).all()
         self.referents = Referents(session, self._is_in_view)
+        self.lines: dict[Citation, Line] = {}
+        self.texts: dict[Citation, list[Line]] = {}
+        """With `lines`, what has been put into words so far, since several pages may show one resource."""
         self._record_ids = [record.id for record in self.records]
         self._sections: dict[str, list[Group]] = {}
+        self._newest: dict[str, dict[str, list[Version]]] = {}
 
     @property
     def name(self) -> str:
@@ -53,37 +72,43 @@ class ChartReader:
 
     def sections(self, document: str) -> list[Group]:
         if document not in self._sections:
-            self._sections[document] = self.groups(document, Version.section)
+            self._sections[document] = self._count_sections(document)
         return self._sections[document]
-
-    def groups(self, document: str, key: Any, *conditions: Any) -> list[Group]:
-        query = select_columns(key, *_EXTENT).where(*self._shown(document), *conditions).group_by(key)
-        return sorted(map(Group._make, self.session.connection().execute(query)))
-
-    def times(self, document: str, *conditions: Any) -> list[str]:
-        """The clinical time of each resource, oldest first."""
-        return sorted(self.session.connection().scalars(select(Version.at).where(*self._shown(document), *conditions)))
-
-    def versions(self, *conditions: Any, document: str = "", limit: int | None = None, **columns: str) -> list[Version]:
-        """Current versions, newest first."""
-        query = select(Version).where(*self._shown(document), *conditions).filter_by(**columns)
-        return list(self.session.exec(query.order_by(col(Version.at).desc(), col(Version.id)).limit(limit)))
 
     def newest(self, document: str) -> dict[str, list[Version]]:
         """For each section, the resources of its latest moment."""
-        last = {section.name: section.last for section in self.sections(document)}
-        found: dict[str, list[Version]] = {name: [] for name in last}
-        candidates = col(Version.section).in_(last), col(Version.at).in_(set(last.values()))
-        for version in self.versions(*candidates, document=document):
-            if version.at == last[version.section]:
-                found[version.section].append(version)
-        return found
+        if document not in self._newest:
+            found = self._newest[document] = {}
+            for version in self._candidates_for_newest(document):
+                if version.section not in found or found[version.section][0].at == version.at:
+                    found.setdefault(version.section, []).append(version)
+        return self._newest[document]
 
-    def replaced(self, document: str, limit: int | None = None) -> list[Version]:
+    def groups(self, document: str, by: Grouping, *conditions: Any, **columns: Wanted) -> list[Group]:
+        key = _YEAR if by == "year" else col(Version.label)
+        query = select_columns(key, *EXTENT).where(*self._shown(document, columns), *conditions).group_by(key)
+        return sorted(map(Group._make, self.session.connection().execute(query)))
+
+    def times(self, document: str, *conditions: Any, **columns: Wanted) -> list[str]:
+        """The clinical time of each resource, oldest first."""
+        query = select(Version.at).where(*self._shown(document, columns), *conditions)
+        return sorted(self.session.connection().scalars(query))
+
+    def versions(
+        self, *conditions: Any, document: str = "", limit: int | None = None, **columns: Wanted
+    ) -> list[Version]:
+        """Current versions, newest first."""
+        query = select(Version).where(*self._shown(document, columns), *conditions)
+        return list(self.session.exec(query.order_by(*NEWEST_FIRST).limit(limit)))
+
+    @cached_property
+    def revised_documents(self) -> set[str]:
+        return set(self.session.exec(select(Version.document).where(*self._replaced).distinct()))
+
+    def replaced(self, document: str) -> list[Version]:
         """The versions that are no longer current."""
-        query = select(Version).where(*self._in_chart, col(Version.current) == false()).filter_by(document=document)
-        order = col(Version.at).desc(), col(Version.id), col(Version.number).desc()
-        return list(self.session.exec(query.order_by(*order).limit(limit)))
+        query = select(Version).where(*self._replaced).filter_by(document=document)
+        return list(self.session.exec(query.order_by(*NEWEST_FIRST, col(Version.number).desc())))
 
     def stream(self) -> Iterable[Version]:
         query = select(Version).where(*self._current).order_by(col(Version.type) != "Patient", col(Version.at))
@@ -109,10 +134,25 @@ class ChartReader:
     def _is_in_view(self, version: Version) -> bool:
         return version.current and version.record in self._record_ids and self.principal.may("read", version.document)
 
-    def _shown(self, document: str) -> list[Any]:
+    def _count_sections(self, document: str) -> list[Group]:
+        parts = sorted(Group(*row) for row in self._stepping(extents, document) if row[1])
+        return [merged(list(some), name) for name, some in groupby(parts, lambda part: part.name)]
+
+    def _candidates_for_newest(self, document: str) -> Iterable[Version]:
+        return self._stepping(latest, document)
+
+    def _stepping(self, query: Callable[..., Any], document: str) -> Sequence[Any]:
+        if not self.principal.may("read", document):
+            return ()
+        return list(self.session.exec(query(*self._hiding(document)), params={"chart": self.id, "document": document}))
+
+    def _shown(self, document: str, columns: Mapping[str, Wanted]) -> list[Any]:
         """An empty `document` stands for all."""
-        echoes = self._without_echoes if document in ("", *SERIES_DOCUMENTS) else []
-        return [*self._current, *([Version.document == document] if document else []), *self._without_copies, *echoes]
+        wanted = {"document": document, **columns} if document else columns
+        return [*self._current, *starmap(_condition, wanted.items()), *self._hiding(document)]
+
+    def _hiding(self, document: str) -> list[ColumnElement[bool]]:
+        return [*self._without_copies, *(self._without_echoes if document in ("", *SERIES_DOCUMENTS) else ())]
 
     @cached_property
     def _without_copies(self) -> list[ColumnElement[bool]]:
@@ -127,6 +167,10 @@ class ChartReader:
     def _current(self) -> tuple[ColumnElement[bool], ...]:
         return *self._in_chart, col(Version.current) == true()
 
+    @property
+    def _replaced(self) -> tuple[ColumnElement[bool], ...]:
+        return *self._in_chart, col(Version.current) == false()
+
     @cached_property
     def _in_chart(self) -> tuple[ColumnElement[bool], ...]:
         return col(Version.record).in_(self._record_ids), self._readable(Version.document)
@@ -134,6 +178,13 @@ class ChartReader:
     def _readable(self, document: str) -> ColumnElement[bool]:
         granted = self.principal.grants.may.get("read", frozenset())
         return true() if "*" in granted else col(document).in_(granted)
+
+
+def _condition(name: str, wanted: Wanted) -> ColumnElement[bool]:
+    column = table_of(Version).c[name]
+    if isinstance(wanted, Between):
+        return column.between(wanted.first, wanted.last)
+    return column == wanted if isinstance(wanted, str) else column.in_(wanted)
 
 
 def chart_name(records: Sequence[Record]) -> str:

@@ -26,6 +26,14 @@ def test_the_mirror_is_the_tree_as_private_files(store, mirror):
     assert all(file.read_text() == text(store, str(file.relative_to(mirror))) for file in files[::9])
 
 
+def test_a_mirrored_chart_says_what_its_pages_say_when_read_one_by_one(store, mirror):
+    load(store, *CHART, *(potassium(f"k{day}", at=f"20{day:02}-01-01T08:00:00Z") for day in range(45)))
+    write_mirror(store, OPERATOR, mirror)
+    mirrored = {str(file.relative_to(mirror)): file.read_text() for file in mirror.rglob("*.md")}
+    assert any(path.endswith("/page-2.md") for path in mirrored)
+    assert mirrored == {path: text(store, path) for path in mirrored}
+
+
 def test_a_second_run_removes_its_own_stale_pages_and_nothing_else(store, mirror):
     load(store, patient(), potassium())
     write_mirror(store, OPERATOR, mirror)

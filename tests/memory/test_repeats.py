@@ -4,6 +4,7 @@ import pytest
 
 from fhir_mapping.pages.model import Citation
 from gateway.store.directory import find_chart
+from gateway.store.whole_chart import WholeChart
 from tests.samples import OPERATOR, load, oru, patient, potassium, receive, resources
 
 
@@ -11,6 +12,8 @@ def shown(store, document="labs"):
     with store.read_chart(OPERATOR, find_chart(store, "1001"), document) as chart:
         versions = chart.versions(document=document)
         assert sum(section.size for section in chart.sections(document)) == len(versions)
+        whole = WholeChart(chart.session, OPERATOR, chart.id)
+        assert (whole.sections(document), whole.newest(document)) == (chart.sections(document), chart.newest(document))
         return sorted(version.source for version in versions)
 
 
@@ -65,6 +68,15 @@ def test_a_servers_copy_of_a_file_shows_once_unless_it_says_something_else(store
     load(store, patient(), potassium() | filed)
     load(store, patient(), stamp | potassium() | served | change, source="other")
     assert len(shown(store)) == count
+
+
+def test_a_test_that_two_sources_hold_has_one_extent_and_one_latest_result(store):
+    load(store, patient(), potassium("k1", at="2026-01-01T08:00:00Z"), potassium("k3", at="2026-01-03T08:00:00Z"))
+    load(store, patient(), potassium("k2", at="2026-01-02T08:00:00Z"), source="other")
+    with store.read_chart(OPERATOR, find_chart(store, "1001"), "labs") as chart:
+        (section,) = chart.sections("labs")
+        assert (section.size, section.first[:10], section.last[:10]) == (3, "2026-01-01", "2026-01-03")
+        assert [version.id for version in chart.newest("labs")[section.name]] == ["k3"]
 
 
 def test_references_to_the_same_version_of_two_resources_differ(store):

@@ -6,17 +6,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from sqlmodel import col
-
 from fhir_mapping.exact_json import Json, decode
 from fhir_mapping.pages.attachments import attachment_lines
 from fhir_mapping.pages.lines import resource_line
-from fhir_mapping.pages.model import Line
+from fhir_mapping.pages.model import Citation, Line
 from fhir_mapping.pages.series import listed
 from gateway.memory.documents import extent_text
 from gateway.memory.fitting import Gist, span_of
 from gateway.memory.nodes import Folder, Node, Sheet
-from gateway.store.charts import ChartReader, Group
+from gateway.store.charts import Between, ChartReader, Group, Wanted
 from gateway.store.tables import Version
 from gateway.store.versions import citation_of
 
@@ -27,16 +25,18 @@ Layout = Callable[[ChartReader, Sequence[Version]], list[Line]]
 
 def lines_of(chart: ChartReader, versions: Sequence[Version]) -> list[Line]:
     """One line for each."""
-    resources = [decode(version.content) for version in versions]
-    _load_drugs(chart, versions, resources)
-    pairs = zip(versions, resources, strict=True)
-    return [
-        resource_line(resource, citation_of(version), chart.resolver(version.source)) for version, resource in pairs
-    ]
+    cited = [(citation_of(version), version) for version in versions]
+    resources = {citation: decode(version.content) for citation, version in cited if citation not in chart.lines}
+    _load_drugs(chart, resources)
+    for citation, resource in resources.items():
+        chart.lines[citation] = resource_line(resource, citation, chart.resolver(citation.source))
+    return [chart.lines[citation] for citation, _ in cited]
 
 
 def text_of(chart: ChartReader, version: Version) -> list[Line]:
-    return attachment_lines(decode(version.content), chart.resolver(version.source))
+    if (citation := citation_of(version)) not in chart.texts:
+        chart.texts[citation] = attachment_lines(decode(version.content), chart.resolver(version.source))
+    return chart.texts[citation]
 
 
 def with_texts(chart: ChartReader, versions: Sequence[Version]) -> list[Line]:
@@ -52,28 +52,29 @@ class Listing:
     chart: ChartReader
     document: str
     group: Group
-    conditions: tuple[Any, ...]
+    columns: dict[str, Wanted]
     layout: Layout = with_texts
+    conditions: tuple[Any, ...] = ()
 
     def node(self, name: str, title: str, describe: Callable[[], Gist]) -> Node:
         if self.group.size <= ROWS_PER_PAGE:
             return Sheet(name, title, describe, self._lines)
         return Folder(name, title, describe, partial(self._pages, title))
 
-    def versions(self, *conditions: Any) -> list[Version]:
-        return self.chart.versions(*self.conditions, *conditions, document=self.document)
-
-    def _lines(self, *conditions: Any) -> list[Line]:
-        return self.layout(self.chart, self.versions(*conditions))
+    def _lines(self, **narrower: Wanted) -> list[Line]:
+        columns = self.columns | narrower
+        return self.layout(
+            self.chart, self.chart.versions(*self.conditions, document=self.document, limit=None, **columns)
+        )
 
     def _pages(self, title: str) -> list[Node]:
         """Newest first, but numbered from the oldest, so that a new result changes only the last page."""
-        times = self.chart.times(self.document, *self.conditions)
+        times = self.chart.times(self.document, *self.conditions, **self.columns)
         return [self._page(title, number, stretch) for number, stretch in enumerate(_stretches(times), 1)][::-1]
 
     def _page(self, title: str, number: int, stretch: Group) -> Node:
         gist = Gist(extent_text(stretch, self.document), has_more=True, first=stretch.first, last=stretch.last)
-        lines = partial(self._lines, col(Version.at).between(stretch.first, stretch.last))
+        lines = partial(self._lines, at=Between(stretch.first, stretch.last))
         return Sheet(f"page-{number}", f"{title}, {span_of(stretch.first, stretch.last)}", lambda: gist, lines)
 
 
@@ -92,11 +93,11 @@ def _has_text(version: Version) -> bool:
     return b'"contentType"' in version.content or version.type in ("DocumentReference", "DiagnosticReport")
 
 
-def _load_drugs(chart: ChartReader, versions: Sequence[Version], resources: Sequence[Json]) -> None:
+def _load_drugs(chart: ChartReader, resources: dict[Citation, Json]) -> None:
     """Each order may point to a Medication of its own, and fetching those one by one is slow."""
     references = defaultdict(list)
-    for version, resource in zip(versions, resources, strict=True):
+    for citation, resource in resources.items():
         if isinstance(drug := resource.get("medicationReference"), dict):
-            references[version.source].append(str(drug.get("reference", "")))
+            references[citation.source].append(str(drug.get("reference", "")))
     for source, some in references.items():
         chart.referents.load(source, some)

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from functools import partial
 
 from msgspec.structs import replace
-from sqlmodel import col
 
 from fhir_mapping.pages.model import Line
 from fhir_mapping.placement import NOT_PULLED, REPORTED, RETRACTED, SERIES_DOCUMENTS, WEARABLES
 from fhir_mapping.wording import clip, counted
-from gateway.memory.documents import EARLIER_VERSIONS, RECORD_DOCUMENTS, extent_text, merged
+from gateway.memory.documents import EARLIER_VERSIONS, RECORD_DOCUMENTS, extent_text, standing
 from gateway.memory.fitting import Gist, span_of
 from gateway.memory.nodes import Folder, Node, Sheet
 from gateway.memory.pages.demographics import death_text, gaps_sheet, patient_sheet
@@ -18,7 +17,7 @@ from gateway.memory.pages.sections import SectionView
 from gateway.memory.pages.series import abnormal_lines, series_nodes, warning_text
 from gateway.memory.pages.wearables import symptom_nodes, wearables_folder
 from gateway.memory.pages.years import encounter_years, note_years, notes_text
-from gateway.store.charts import ChartReader, Group
+from gateway.store.charts import ChartReader, Group, merged
 from gateway.store.tables import Version
 
 _ONE_SECTION = ("procedures", "immunizations")
@@ -36,12 +35,8 @@ def record_folder(chart: ChartReader, document: str) -> Folder:
     return Folder(document, RECORD_DOCUMENTS[document].title, partial(_gist, chart, document), members, capacity=20)
 
 
-def _standing(chart: ChartReader, document: str) -> list[Group]:
-    return [section for section in chart.sections(document) if section.name != RETRACTED]
-
-
 def _gist(chart: ChartReader, document: str) -> Gist:
-    sections = _standing(chart, document)
+    sections = standing(chart, document)
     whole, text = merged(sections), f"{RECORD_DOCUMENTS[document].title}: {_contents(document, sections)}"
     if current := next((section for section in sections if section.name == "current"), None):
         text += f". Current: {clip('; '.join(SectionView(chart, document, current).names()), _NAMES_CHARACTERS)}"
@@ -64,7 +59,7 @@ def _contents(document: str, sections: list[Group]) -> str:
 
 
 def _standing_nodes(chart: ChartReader, document: str) -> list[Node]:
-    sections = _standing(chart, document)
+    sections = standing(chart, document)
     if document in SERIES_DOCUMENTS:
         return series_nodes(chart, document)
     if document == "notes":
@@ -86,7 +81,7 @@ def _section_node(chart: ChartReader, document: str, section: Group) -> Node:
 def _retracted(chart: ChartReader, document: str) -> list[Node]:
     title = f"{RECORD_DOCUMENTS[document].title} withdrawn, deleted or entered in error: do not rely on these"
     return [
-        Listing(chart, document, section, (col(Version.section) == RETRACTED,), _void_lines).node(
+        Listing(chart, document, section, {"section": RETRACTED}, _void_lines).node(
             RETRACTED, title, partial(Gist, f"Withdrawn, deleted or entered in error: {extent_text(section, document)}")
         )
         for section in chart.sections(document)
@@ -95,7 +90,7 @@ def _retracted(chart: ChartReader, document: str) -> list[Node]:
 
 
 def _earlier(chart: ChartReader, document: str) -> list[Node]:
-    if not chart.replaced(document, limit=1):
+    if document not in chart.revised_documents:
         return []
     title = f"{RECORD_DOCUMENTS[document].title}: earlier versions, since replaced"
     gist = Gist("What was said before it was corrected or updated")

@@ -8,11 +8,11 @@ from sqlalchemy import or_
 from sqlmodel import col
 
 from fhir_mapping.wording import one_line, short_name, slug
-from gateway.memory.documents import RECORD_DOCUMENTS, extent_text, merged, short_hash
+from gateway.memory.documents import RECORD_DOCUMENTS, extent_text, short_hash
 from gateway.memory.fitting import Gist
 from gateway.memory.nodes import Folder, Node
 from gateway.memory.pages.listings import Listing, lines_of
-from gateway.store.charts import ChartReader, Group
+from gateway.store.charts import ChartReader, Group, Wanted, merged
 from gateway.store.tables import Version
 
 _ROWS_WITHOUT_NAMES = 15
@@ -33,16 +33,13 @@ class SectionView:
         self._chart = chart
         self._document = document
         self._section = section
-        self._in_section = Version.section == section.name
 
     def node(self) -> Node:
         name = self._section.name
         title = f"{RECORD_DOCUMENTS[self._document].title}: {name.replace('-', ' ')}"
         # What is current is one list, however long: it is read as a whole.
         if self._section.size <= _ROWS_WITHOUT_NAMES or name == "current" or self._document in _NEVER_BY_NAME:
-            return Listing(self._chart, self._document, self._section, (self._in_section,)).node(
-                name, title, self._gist
-            )
+            return Listing(self._chart, self._document, self._section, {"section": name}).node(name, title, self._gist)
         return Folder(name, title, self._gist, self.by_name)
 
     def by_name(self) -> list[Node]:
@@ -60,7 +57,7 @@ class SectionView:
     @cached_property
     def _topics(self) -> dict[str, _Topic]:
         topics = defaultdict[str, _Topic](_Topic)
-        for group in self._chart.groups(self._document, Version.label, self._in_section):
+        for group in self._chart.groups(self._document, "label", section=self._section.name):
             for name, some, ids in [(short_name(group.name), group, [])] if group.name else self._unlabelled():
                 topic = topics[name.casefold()]
                 topic.name = name
@@ -69,7 +66,7 @@ class SectionView:
         return topics
 
     def _unlabelled(self) -> list[tuple[str, Group, list[str]]]:
-        versions = self._chart.versions(self._in_section, document=self._document, label="")
+        versions = self._chart.versions(document=self._document, section=self._section.name, label="")
         return [
             (one_line(line.fact.name) if line.fact else "Unreadable", Group("", 1, each.at, each.at), [each.id])
             for each, line in zip(versions, lines_of(self._chart, versions), strict=True)
@@ -80,7 +77,7 @@ class SectionView:
         gist = Gist(
             extent_text(group, self._document), (topic.name,), False, group.first, group.last, is_one_topic=True
         )
-        by_label = col(Version.label).in_([each.name for each in topic.groups if each.name])
-        is_named = or_(by_label, col(Version.id).in_(topic.ids)) if topic.ids else by_label
-        listing = Listing(self._chart, self._document, group, (self._in_section, is_named))
+        columns: dict[str, Wanted] = {"section": self._section.name, "label": {each.name for each in topic.groups}}
+        unlabelled = [or_(col(Version.label) != "", col(Version.id).in_(topic.ids))] if topic.ids else []
+        listing = Listing(self._chart, self._document, group, columns, conditions=tuple(unlabelled))
         return listing.node(f"{slug(topic.name, 24) or 'entry'}-{short_hash(key)}", topic.name, lambda: gist)

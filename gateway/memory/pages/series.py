@@ -13,7 +13,7 @@ from fhir_mapping.pages.results import is_abnormal
 from fhir_mapping.pages.series import tabled
 from fhir_mapping.placement import RETRACTED
 from fhir_mapping.wording import clip, short_name, slug
-from gateway.memory.documents import extent_text, short_hash
+from gateway.memory.documents import extent_text, short_hash, standing
 from gateway.memory.fitting import Gist
 from gateway.memory.nodes import Node, part
 from gateway.memory.pages.listings import Listing, lines_of, with_texts
@@ -25,7 +25,7 @@ _TESTS_WITHOUT_PANELS = 12
 
 def series_nodes(chart: ChartReader, document: str) -> list[Node]:
     newest = chart.newest(document)
-    sections = (section for section in chart.sections(document) if section.name != RETRACTED)
+    sections = standing(chart, document)
     nodes = sorted((_series(chart, document, each, newest[each.name]) for each in sections), key=lambda n: n.name)
     return _by_panel(nodes) if document == "labs" and len(nodes) > _TESTS_WITHOUT_PANELS else nodes
 
@@ -33,7 +33,8 @@ def series_nodes(chart: ChartReader, document: str) -> list[Node]:
 def latest_versions(chart: ChartReader, document: str) -> list[Version]:
     """Each test's latest result, or results if several share that moment. The newest come first."""
     found = (version for name, versions in chart.newest(document).items() if name != RETRACTED for version in versions)
-    return sorted(sorted(found, key=lambda version: version.label.casefold()), key=lambda v: v.at, reverse=True)
+    by_name = sorted(found, key=lambda version: (version.label.casefold(), version.section))
+    return sorted(by_name, key=lambda version: version.at, reverse=True)
 
 
 def abnormal_lines(chart: ChartReader, document: str) -> list[Line]:
@@ -54,7 +55,7 @@ def _series(chart: ChartReader, document: str, section: Group, newest: list[Vers
     text = f"latest {values}. {extent_text(section, document)}"
     gist = Gist(text, (title,), False, section.first, section.last, warning_text(latest), is_one_topic=True)
     code = section.name if re.fullmatch(r"\d{1,7}-\d", section.name) else short_hash(section.name)
-    listing = Listing(chart, document, section, (Version.section == section.name,), partial(_table, title))
+    listing = Listing(chart, document, section, {"section": section.name}, partial(_table, title))
     return listing.node(f"{slug(re.split(r' (?:in|by) ', title)[0], 24) or 'test'}-{code}", title, lambda: gist)
 
 

@@ -20,7 +20,6 @@ from gateway.memory.pages.series import latest_versions
 from gateway.memory.pages.wearables import symptom_row
 from gateway.store.charts import ChartReader
 from gateway.store.pages import writing_of
-from gateway.store.tables import Version
 from gateway.store.tables.agents import OPEN_STATUS
 
 SUMMARY = "summary"
@@ -87,8 +86,7 @@ def _latest(chart: ChartReader, document: str) -> list[Line]:
 
 
 def _recent(chart: ChartReader, document: str) -> list[Line]:
-    sections = (section.name for section in chart.sections(document) if section.name != RETRACTED)
-    found = [each for name in sections for each in chart.versions(Version.section == name, document=document, limit=1)]
+    found = [versions[0] for name, versions in sorted(chart.newest(document).items()) if name != RETRACTED]
     return lines_of(chart, sorted(found, key=lambda version: version.at, reverse=True))
 
 

@@ -10,12 +10,12 @@ from fhir_mapping.placement import REPORTED, WEARABLES
 from fhir_mapping.wearables.metrics import METRICS, Metric, rounded
 from fhir_mapping.wearables.reports import SYMPTOMS, symptom_in
 from fhir_mapping.wording import clip, counted, slug
-from gateway.memory.documents import RECORD_DOCUMENTS, extent_text, merged
+from gateway.memory.documents import RECORD_DOCUMENTS, extent_text
 from gateway.memory.fitting import Gist, span_of
 from gateway.memory.nodes import Folder, Node, Sheet
 from gateway.memory.pages.listings import Listing
 from gateway.memory.wearable_days import Day, days_between, months
-from gateway.store.charts import ChartReader, Group
+from gateway.store.charts import ChartReader, Group, merged
 from gateway.store.tables import Version
 from gateway.store.versions import citation_of
 
@@ -40,7 +40,7 @@ def wearables_folder(chart: ChartReader) -> Folder:
 def symptom_nodes(chart: ChartReader) -> list[Node]:
     def node(section: Group) -> Node:
         gist = Gist(extent_text(section, REPORTED), has_more=True, first=section.first, last=section.last)
-        listing = Listing(chart, REPORTED, section, (Version.section == SYMPTOMS,), _symptom_lines)
+        listing = Listing(chart, REPORTED, section, {"section": SYMPTOMS}, _symptom_lines)
         return listing.node(SYMPTOMS, RECORD_DOCUMENTS[REPORTED].title, lambda: gist)
 
     return [node(section) for section in chart.sections(REPORTED) if section.name == SYMPTOMS]

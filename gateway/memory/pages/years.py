@@ -6,6 +6,7 @@ from functools import cache, partial
 from typing import Any
 
 from msgspec.structs import replace
+from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from fhir_mapping.exact_json import decode
@@ -13,18 +14,18 @@ from fhir_mapping.pages.model import Line, heading
 from fhir_mapping.pages.series import listed
 from fhir_mapping.placement import RETRACTED, time_of
 from fhir_mapping.wording import clip, counted, short_name, slug
-from gateway.memory.documents import RECORD_DOCUMENTS, extent_text, merged, short_hash
+from gateway.memory.documents import RECORD_DOCUMENTS, extent_text, short_hash, standing
 from gateway.memory.fitting import Gist, span_of
 from gateway.memory.nodes import Folder, Node, Sheet
 from gateway.memory.pages.listings import lines_of, text_of
-from gateway.store.charts import YEAR, ChartReader, Group
+from gateway.store.charts import Between, ChartReader, Group, merged
 from gateway.store.tables import Version
 from gateway.store.tables.resources import Description
 
 BY_YEAR = "by-year"
 
-_STANDING = Version.section != RETRACTED
 _READ_TOGETHER = 16
+_DESCRIPTIONS = select(Description).where(col(Description.id).in_(bindparam("ids", expanding=True)))
 _OF_AN_ENCOUNTER = [document for document in RECORD_DOCUMENTS if document not in ("encounters", "billing")]
 
 
@@ -33,7 +34,7 @@ def encounter_years(chart: ChartReader, sections: Sequence[Group]) -> Folder:
     gist = Gist("Each encounter with all that was recorded in it, by year", first=whole.first, last=whole.last)
 
     def years() -> list[Node]:
-        groups = chart.groups("encounters", YEAR, _STANDING)
+        groups = chart.groups("encounters", "year", section={section.name for section in sections})
         return [_year(chart, "encounters", year, extent_text(year, "encounters"), _encounter_sheets) for year in groups]
 
     return Folder(BY_YEAR, "Encounters by year", lambda: gist, lambda: years()[::-1])
@@ -41,10 +42,9 @@ def encounter_years(chart: ChartReader, sections: Sequence[Group]) -> Folder:
 
 def note_years(chart: ChartReader) -> list[Node]:
     by_year = defaultdict(list)
-    for section in chart.sections("notes"):
-        if section.name != RETRACTED:
-            for year in chart.groups("notes", YEAR, Version.section == section.name):
-                by_year[year.name].append(year._replace(name=section.name))
+    for section in standing(chart, "notes"):
+        for year in chart.groups("notes", "year", section=section.name):
+            by_year[year.name].append(year._replace(name=section.name))
     years = sorted(by_year.items(), reverse=True)
     return [_year(chart, "notes", merged(some, name), notes_text(some), _note_sheets) for name, some in years]
 
@@ -67,9 +67,8 @@ def _year(
     gist = Gist(text, has_more=True, first=year.first, last=year.last)
 
     def members() -> list[Node]:
-        sections = [section.name for section in chart.sections(document) if section.name != RETRACTED]
-        within = col(Version.section).in_(sections), col(Version.at).between(year.first, year.last)
-        return sheets(chart, chart.versions(*within, document=document))
+        sections = {section.name for section in standing(chart, document)}
+        return sheets(chart, chart.versions(document=document, at=Between(year.first, year.last), section=sections))
 
     name = year.name or "undated"
     return Folder(name, f"{RECORD_DOCUMENTS[document].title}, {name}", lambda: gist, members)
@@ -89,12 +88,21 @@ def _encounter_sheets(chart: ChartReader, encounters: list[Version]) -> list[Nod
     """Finding what belongs to an encounter scans the chart's index, so neighbours share one scan."""
 
     @cache
-    def recorded(batch: int) -> list[Version]:
-        ids = [each.id for each in encounters[batch * _READ_TOGETHER :][:_READ_TOGETHER]]
-        return chart.versions(_STANDING, col(Version.document).in_(_OF_AN_ENCOUNTER), col(Version.encounter).in_(ids))
+    def recorded(batch: int) -> dict[tuple[str, str, str], list[Version]]:
+        found, neighbours = defaultdict(list), encounters[batch * _READ_TOGETHER :][:_READ_TOGETHER]
+        for version in chart.versions(encounter={each.id for each in neighbours}):
+            if version.section != RETRACTED:
+                found[version.source, version.encounter, version.document].append(version)
+        return found
 
     def lines(index: int) -> list[Line]:
-        return _encounter_lines(chart, encounters[index], recorded(index // _READ_TOGETHER))
+        encounter = encounters[index]
+        found = lines_of(chart, [encounter])
+        for document in _OF_AN_ENCOUNTER:
+            if rows := recorded(index // _READ_TOGETHER).get((encounter.source, encounter.id, document)):
+                layout = _note_lines if document == "notes" else lines_of
+                found += [heading(RECORD_DOCUMENTS[document].title), *layout(chart, rows)]
+        return listed(found)
 
     return [
         _sheet(each, (each.source, each.id), partial(_purpose, chart, each), partial(lines, index))
@@ -106,16 +114,6 @@ def _purpose(chart: ChartReader, encounter: Version) -> str:
     (line,) = lines_of(chart, [encounter])
     reason = line.fact.reason if line.fact else ""
     return encounter.section.capitalize() + (f", for {clip(reason, 80)}" if reason else "")
-
-
-def _encounter_lines(chart: ChartReader, encounter: Version, recorded: list[Version]) -> list[Line]:
-    during = [each for each in recorded if (each.source, each.encounter) == (encounter.source, encounter.id)]
-    lines = lines_of(chart, [encounter])
-    for document in _OF_AN_ENCOUNTER:
-        if rows := [version for version in during if version.document == document]:
-            layout = _note_lines if document == "notes" else lines_of
-            lines += [heading(RECORD_DOCUMENTS[document].title), *layout(chart, rows)]
-    return listed(lines)
 
 
 def _note_sheets(chart: ChartReader, notes: list[Version]) -> list[Node]:
@@ -146,8 +144,8 @@ def _note_lines(chart: ChartReader, notes: Sequence[Version]) -> list[Line]:
 
 
 def _descriptions(chart: ChartReader, notes: list[Version]) -> dict[tuple[str, str, str, int], str]:
-    query = select(Description).where(col(Description.id).in_({note.id for note in notes}), Description.text != "")
-    return {(row.source, row.type, row.id, row.number): row.text for row in chart.session.exec(query)}
+    rows = chart.session.exec(_DESCRIPTIONS, params={"ids": [note.id for note in notes]})
+    return {(row.source, row.type, row.id, row.number): row.text for row in rows}
 
 
 def _description(described: dict[tuple[str, str, str, int], str], notes: list[Version]) -> str:
