@@ -2,15 +2,29 @@
 
 import fcntl
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib import import_module
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, cast
 
-from sqlalchemy import Connection, Dialect, Engine, Insert, Table, create_engine, event, make_url
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Dialect,
+    Engine,
+    Insert,
+    Row,
+    Select,
+    Table,
+    Update,
+    create_engine,
+    event,
+    make_url,
+)
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 from sqlmodel import Session
@@ -91,16 +105,38 @@ def _raise_if_unavailable(context: ExceptionContext) -> None:
         raise unavailable(error) from None
 
 
-def execute_many(connection: Connection, statement: Insert, rows: list[dict[str, Any]]) -> None:
+def execute_many(connection: Connection, statement: Insert | Update, rows: list[dict[str, Any]]) -> None:
     """Straight to the driver: our values need no conversion, and preparing each row would cost more than storing it."""
     sql, in_order = _compiled(connection.dialect, statement, tuple(rows[0]))
     connection.exec_driver_sql(sql, list(map(in_order, rows)) if in_order else rows)
 
 
 @lru_cache(maxsize=256)
-def _compiled(dialect: Dialect, statement: Insert, columns: tuple[str, ...]) -> tuple[str, Callable[..., Any] | None]:
+def _compiled(
+    dialect: Dialect, statement: Insert | Update, columns: tuple[str, ...]
+) -> tuple[str, Callable[..., Any] | None]:
     compiled = statement.compile(dialect=dialect, column_keys=list(columns), for_executemany=True)
     return str(compiled), itemgetter(*compiled.positiontup) if compiled.positiontup else None
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """The rows of a query whose `key` is among some values. Every commit makes several, so these too go straight."""
+
+    query: Select[Any]
+    key: ColumnElement[Any]
+
+    def rows(self, connection: Connection, values: Collection[str | bytes]) -> Sequence[Row[Any]]:
+        if not values:
+            return ()
+        mark = "?" if connection.dialect.positional else "%s"
+        sql = f"{_up_to_values(connection.dialect, self)} IN ({','.join([mark] * len(values))})"
+        return connection.exec_driver_sql(sql, tuple(values)).all()
+
+
+@lru_cache(maxsize=256)
+def _up_to_values(dialect: Dialect, lookup: Lookup) -> str:
+    return str(lookup.query.where(lookup.key).compile(dialect=dialect))
 
 
 @cache

@@ -9,6 +9,7 @@ from sqlalchemy import Row, bindparam, delete, func, select
 
 from fhir_mapping.patients import Person
 from gateway.access.policy import Principal
+from gateway.store.database import Lookup
 from gateway.store.tables import Identifier, Link, Record, table_of
 from gateway.store.transaction import Transaction
 from skills.contract import Priority
@@ -22,12 +23,13 @@ Number = tuple[str, str]
 """An identifier's system and value."""
 
 _records, _identifiers, _links = table_of(Record), table_of(Identifier), table_of(Link)
-_BY_ID = select(_records).where(_records.c.id.in_(bindparam("ids", expanding=True)))
+_BY_ID = Lookup(select(_records), _records.c.id)
 _BY_CHART = select(_records).where(_records.c.chart == bindparam("chart")).order_by(_records.c.id)
-_BY_VALUE = (
-    select(_records, _identifiers.c.system, _identifiers.c.value, _identifiers.c.kind)
-    .join_from(_identifiers, _records, _identifiers.c.record == _records.c.id)
-    .where(_identifiers.c.value.in_(bindparam("values", expanding=True)))
+_BY_VALUE = Lookup(
+    select(_records, _identifiers.c.system, _identifiers.c.value, _identifiers.c.kind).join_from(
+        _identifiers, _records, _identifiers.c.record == _records.c.id
+    ),
+    _identifiers.c.value,
 )
 
 
@@ -57,7 +59,7 @@ class Records:
 
     def load(self, ids: Collection[str]) -> None:
         if unseen := [id for id in ids if id not in self._known]:
-            found = [self._remember(row) for row in self._transaction.execute(_BY_ID, {"ids": unseen})]
+            found = [self._remember(row) for row in self._transaction.look_up(_BY_ID, unseen)]
             self._known.update(dict.fromkeys(set(unseen) - {record.id for record in found}))
         self._transaction.load_counters([id for id in ids if self._known[id]])
 
@@ -66,13 +68,14 @@ class Records:
         if unseen:
             # None that is stored has a NUL, which PostgreSQL cannot even be asked about.
             values = [value for _, value in unseen if "\0" not in value]
-            for row in self._transaction.execute(_BY_VALUE, {"values": values}):
+            for row in self._transaction.look_up(_BY_VALUE, values):
                 if (row.system, row.value) in unseen:
                     unseen[row.system, row.value][self._remember(row).id] = row.kind
             self._holders.update(unseen)
 
     def get(self, id: str) -> PatientRecord | None:
-        self.load([id])
+        if id not in self._known:
+            self.load([id])
         return self._known[id]
 
     def ensure(self, source: str, patient: str) -> PatientRecord:

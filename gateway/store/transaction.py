@@ -6,13 +6,13 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Connection, Executable, Result, Table, bindparam, insert, select, true
+from sqlalchemy import Connection, Executable, Result, Row, Table, bindparam, insert, select, true
 from sqlmodel import Session, SQLModel
 
 from fhir_mapping.times import stamp
 from gateway.access.policy import Principal, authorise
 from gateway.access.roles import Action, Queue, Role
-from gateway.store.database import execute_many, insert_if_new, upsert
+from gateway.store.database import Lookup, execute_many, insert_if_new, upsert
 from gateway.store.signing import Signer, cover, fingerprint
 from gateway.store.tables import AuthoredPage, Document, Event, Record, Run, new_id, table_of
 from gateway.store.tables.agents import OPEN_STATUS
@@ -24,8 +24,8 @@ Values = dict[str, Any]
 LONGEST_CHAIN = 8
 """Of agents waking agents. The run after that is parked, for a person to look at."""
 
-_documents = table_of(Document)
-_COUNTERS = select(_documents).where(_documents.c.record.in_(bindparam("records", expanding=True)))
+_documents, _events = table_of(Document), table_of(Event)
+_COUNTERS = Lookup(select(_documents), _documents.c.record)
 _pages, _own, _kin = table_of(AuthoredPage), table_of(Record), table_of(Record).alias()
 _STATUSES = (
     select(_own.c.id, _pages.c.document, _pages.c.status)
@@ -51,6 +51,7 @@ class Transaction:
         self.depth = 0
         """That of the runs which this transaction starts."""
         self._session = session
+        self._connection = session.connection()
         self._signer = signer
         self._inserts: dict[Table, list[Values]] = defaultdict(list)
         self._upserts: dict[Table, dict[Any, Values]] = defaultdict(dict)
@@ -64,7 +65,12 @@ class Transaction:
         return self._session
 
     def execute(self, statement: Executable, parameters: Values | list[Values] | None = None) -> Result[Any]:
-        return self.session.connection().execute(statement, parameters)
+        self.flush()
+        return self._connection.execute(statement, parameters)
+
+    def look_up(self, lookup: Lookup, values: Collection[str | bytes]) -> Sequence[Row[Any]]:
+        self.flush()
+        return lookup.rows(self._connection, values)
 
     def insert(self, table: Table, row: Values) -> None:
         self._inserts[table].append(row)
@@ -73,7 +79,7 @@ class Transaction:
         self._upserts[table][key] = row
 
     def flush(self) -> None:
-        connection = self._session.connection()
+        connection = self._connection
         for table, rows in self._inserts.items():
             execute_many(connection, _INSERTS[table], rows)
         for table, keyed in self._upserts.items():
@@ -90,7 +96,7 @@ class Transaction:
         unseen = [record for record in records if record not in self._counters]
         self._counters.update({record: {} for record in unseen})
         if unseen and not are_new:
-            for counter in self.execute(_COUNTERS, {"records": unseen}):
+            for counter in self.look_up(_COUNTERS, unseen):
                 self._counters[counter.record][counter.name] = counter.version
 
     def write(
@@ -140,7 +146,7 @@ class Transaction:
             **facts,
         }
         event["signature"] = self._signer.sign(event)
-        self.insert(table_of(Event), event)
+        self._inserts[_events].append(event)
         return str(event["id"])
 
     def start_run(self, role: str, record: str, document: str, priority: Priority, cause: str, queue: Queue) -> None:

@@ -9,6 +9,7 @@ from sqlalchemy import bindparam, case, select, update
 from fhir_mapping.copies import is_copy
 from fhir_mapping.outline import Outline
 from fhir_mapping.pages.model import Citation
+from gateway.store.database import Lookup
 from gateway.store.tables import Alias, Version, table_of
 from gateway.store.transaction import Transaction, Values
 
@@ -16,10 +17,13 @@ LIKENESS_BYTES = 8
 
 VERSIONS, _aliases = table_of(Version), table_of(Alias)
 _v = VERSIONS.c
-_HISTORIES = select(
-    *(_v.type, _v.id, _v.number, _v.current, _v.record, _v.as_of, _v.digest, _v.source, _v.likeness),
-    case((_v.current, _v.content)).label("content"),
-).where(_v.id.in_(bindparam("ids", expanding=True)))
+_HISTORIES = Lookup(
+    select(
+        *(_v.type, _v.id, _v.number, _v.current, _v.record, _v.as_of, _v.digest, _v.source, _v.likeness),
+        case((_v.current, _v.content)).label("content"),
+    ),
+    _v.id,
+)
 _ONE = update(VERSIONS).where(
     _v.source == bindparam("s"), _v.type == bindparam("t"), _v.id == bindparam("i"), _v.number == bindparam("n")
 )
@@ -60,7 +64,7 @@ class Versions:
         if not (unseen := [id for id in ids if id not in self._loaded]):
             return
         self._loaded.update(unseen)
-        for row in self._transaction.execute(_HISTORIES, {"ids": unseen}):
+        for row in self._transaction.look_up(_HISTORIES, unseen):
             if row.source != self.source:
                 if row.current:
                     self._elsewhere[row.type, row.id].append((row.content, row.likeness))

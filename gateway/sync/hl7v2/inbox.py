@@ -5,7 +5,7 @@ from functools import partial
 from hashlib import sha256
 from typing import Literal
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import select, update
 
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.v2 import Conversion, Definitions, Header, MessageError, SenderSettings, convert, read_header
@@ -14,7 +14,7 @@ from gateway.access.policy import Principal, Refused
 from gateway.access.roles import Action
 from gateway.logs import fault, log
 from gateway.settings import Settings
-from gateway.store.database import StoreUnavailable
+from gateway.store.database import Lookup, StoreUnavailable
 from gateway.store.records import V2_SOURCE
 from gateway.store.store import Store
 from gateway.store.tables import Message, new_id, table_of
@@ -30,9 +30,7 @@ State = Literal["charted", "held", "unmapped", "failed", "corrected"]
 MESSAGES_AT_ONCE = 100
 
 _messages = table_of(Message)
-_RESENT = select(
-    _messages.c.digest, _messages.c.id, _messages.c.event, _messages.c.received_at, _messages.c.state
-).where(_messages.c.digest.in_(bindparam("digests", expanding=True)))
+_RESENT = Lookup(select(*_messages.c["digest", "id", "event", "received_at", "state"]), _messages.c.digest)
 
 
 @dataclass(frozen=True)
@@ -96,7 +94,7 @@ class Inbox:
 
     def _take_all(self, batch: list[Incoming], transaction: Transaction) -> list[Receipt]:
         # Senders reuse control ids, so only the same content is a resend.
-        rows = transaction.execute(_RESENT, {"digests": [incoming.digest for incoming in batch]})
+        rows = transaction.look_up(_RESENT, [incoming.digest for incoming in batch])
         kept = {row.digest: (Kept(row.id, row.event, row.received_at), row.state) for row in rows}
         charting = Charting(transaction, self._principal, V2_SOURCE, self._is_live)
         prefetch(charting, [each.conversion for each in batch if isinstance(each.conversion, Conversion)])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from fhir_mapping.exact_json import Json, decode
 from fhir_mapping.times import stamp
@@ -24,9 +25,14 @@ class Kept:
 
     def rank(self, change: Change) -> str:
         """The sender's times, then the order of arrival, which a replay does not change."""
-        latest = stamp(datetime.fromisoformat(self.received_at) + CLOCK_SKEW)
+        latest = _latest_credible(self.received_at)
         times = (time if time <= latest else self.received_at for time in change.as_of.split())
         return change.as_of and " ".join([*times, self.id])
+
+
+@lru_cache(maxsize=1)
+def _latest_credible(received_at: str) -> str:
+    return stamp(datetime.fromisoformat(received_at) + CLOCK_SKEW)
 
 
 def apply_in_order(charting: Charting, record: PatientRecord, change: Change, message: Kept) -> tuple[bool, bool]:
