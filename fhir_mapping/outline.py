@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from hashlib import sha256
 from itertools import accumulate
 from typing import Any, TypedDict
@@ -46,8 +45,7 @@ class NotFhir(BadResource):
     """Well-formed JSON of some other kind."""
 
 
-@dataclass(slots=True)
-class Outline:
+class Outline(msgspec.Struct, gc=False):
     type: str
     id: str
     content: bytes

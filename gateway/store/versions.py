@@ -130,9 +130,10 @@ class Versions:
                 updates.clear()
 
     def _likeness(self, outline: Outline) -> bytes:
-        namesakes = self._elsewhere.get((outline.type, outline.id), ())
-        copied = (likeness for content, likeness in namesakes if is_copy(content, outline.content))
-        return next(copied, outline.digest[:LIKENESS_BYTES])
+        for content, likeness in self._elsewhere.get((outline.type, outline.id), ()):
+            if is_copy(content, outline.content):
+                return likeness
+        return outline.digest[:LIKENESS_BYTES]
 
     def _key(self, outline: Outline, history: History) -> Values:
         return {"s": self.source, "t": outline.type, "i": outline.id, "n": history.number}

@@ -1,38 +1,26 @@
 """Loads files and folders. What is bad is named, and the rest loads."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from connectors.files import Kind, UnreadableFile, files_in, kind_of, lines, messages_in, opened, whole
+from connectors.files import UnreadableFile, files_in, kind_of, messages_in
 from connectors.wearables.exports import holds_wearable_data
-from fhir_mapping.bundles import resources_in
 from fhir_mapping.errors import ChartgateError
-from fhir_mapping.outline import NotFhir, Outline
 from gateway.access.policy import Principal
 from gateway.batches import batched
+from gateway.read_ahead import read_ahead
 from gateway.store.records import V2_SOURCE
 from gateway.store.store import Store
 from gateway.sync.charting import Tally
+from gateway.sync.fhir_files import InputFile, portions
 from gateway.sync.fhir_intake import FhirIntake
 from gateway.sync.hl7v2.inbox import MESSAGES_AT_ONCE, Inbox
 from gateway.sync.identity import PATIENT_SOURCE
 
-_HOLDS_PATIENT = re.compile(rb'"resourceType"\s*:\s*"Patient"')
-_BULK_LOG_LINE = re.compile(rb'\s*\{(?!.*"resourceType").*"(exportId|eventId)"')
-
-Item = Outline | ChartgateError
-
-
-@dataclass(frozen=True)
-class InputFile:
-    path: Path
-    kind: Kind
-    was_named: bool
+# Less than this on disk is read before another interpreter could start.
+READ_AHEAD_BYTES = 2**21
 
 
 class Import:
@@ -50,14 +38,9 @@ class Import:
     def steps(self, paths: list[Path]) -> Iterator[Tally]:
         survey = Tally()
         files = [file for path in paths for file in self._survey(path, survey)]
-        self.size = sum(file.path.stat().st_size for file in files)
+        self.size = _size(files)
         yield survey
-        folders = defaultdict(list)
-        for file in files:
-            if file.kind in ("json", "ndjson"):
-                folders[file.path.parent].append(file)
-        for together in folders.values():
-            yield from self._new_intake().commit(self._fhir_items(together))
+        yield from self._fhir([file for file in files if file.kind != "hl7v2"])
         # Last, so that messages find the charts that came with them.
         for file in files:
             if file.kind == "hl7v2":
@@ -89,40 +72,17 @@ class Import:
         else:
             self._notify(f"skipped {advice}")
 
-    def _counted(self, file: InputFile, items: Iterator[Item]) -> Iterator[Item]:
-        try:
-            yield from items
-        except UnreadableFile as error:
-            yield error
-        self.done += file.path.stat().st_size
-
-    def _json_items(self, file: InputFile) -> Iterator[Item]:
-        for item in resources_in(whole(file.path), str(file.path)):
-            if isinstance(item, NotFhir) and not file.was_named:
-                self._notify(f"skipped {item}")
-            else:
-                yield item
-
-    def _fhir_items(self, files: list[InputFile]) -> Iterator[Item]:
-        """A folder's files belong together. Patients go first, so that the rest is judged by who they are."""
-        exported = [file for file in files if file.kind == "ndjson"]
-        for file in exported:
-            with suppress(UnreadableFile):  # The second reading reports it.
-                for where, line in lines(file.path):
-                    if _HOLDS_PATIENT.search(line):
-                        yield from resources_in(line, where)
-        for file in sorted((file for file in files if file.kind == "json"), key=_begins_with_no_patient):
-            yield from self._counted(file, self._json_items(file))
-        for file in exported:
-            yield from self._counted(file, self._other_lines(file))
-
-    def _other_lines(self, file: InputFile) -> Iterator[Item]:
-        for number, (where, line) in enumerate(lines(file.path)):
-            if number == 0 and _BULK_LOG_LINE.match(line):
-                self._notify(f"skipped {file.path}: a Bulk export's log")
-                return
-            if not _HOLDS_PATIENT.search(line):
-                yield from resources_in(line, where)
+    def _fhir(self, files: list[InputFile]) -> Iterator[Tally]:
+        folders = defaultdict(list)
+        for file in files:
+            folders[file.path.parent].append(file)
+        intakes = {folder: self._new_intake() for folder in folders}
+        is_large = _size(files) > READ_AHEAD_BYTES
+        for portion in read_ahead(portions, dict(folders)) if is_large else portions(folders):
+            for skipped in portion.skipped:
+                self._notify(f"skipped {skipped}")
+            self.done += portion.bytes_done
+            yield from intakes[portion.folder].commit(portion.items)
 
     def _messages(self, path: Path) -> Iterator[Tally]:
         damage = Tally()
@@ -146,7 +106,5 @@ class Import:
         yield damage
 
 
-def _begins_with_no_patient(file: InputFile) -> bool:
-    with suppress(UnreadableFile), opened(file.path) as stream:
-        return not _HOLDS_PATIENT.search(stream.read(2**16))
-    return True
+def _size(files: list[InputFile]) -> int:
+    return sum(file.path.stat().st_size for file in files)

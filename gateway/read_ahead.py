@@ -1,0 +1,59 @@
+"""Runs a generator in another process, so that a second core makes its next items while this one uses the last."""
+
+import gc
+import pickle
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from threading import Semaphore
+from typing import TypeVar
+
+from fhir_mapping.errors import ChartgateError
+
+A = TypeVar("A")
+T = TypeVar("T")
+
+ITEMS_AHEAD = 16
+
+
+def read_ahead(generator: Callable[[A], Iterator[T]], argument: A) -> Iterator[T]:
+    """A new interpreter, since a fork would inherit open databases and the locks of other threads."""
+    command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
+    # In a session of its own, so that Ctrl-C reaches only this process, which then ends it.
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True) as process:
+        assert process.stdin
+        assert process.stdout
+        try:
+            with suppress(BrokenPipeError), process.stdin:
+                pickle.dump((generator, argument), process.stdin)
+            with suppress(EOFError, pickle.UnpicklingError):
+                while True:
+                    yield pickle.load(process.stdout)
+            if process.wait():
+                raise ChartgateError("the reading process", f"it ended with status {process.returncode}", "try again")
+        finally:
+            process.kill()
+
+
+def _produce() -> None:
+    generator, argument = pickle.load(sys.stdin.buffer)
+    room = Semaphore(ITEMS_AHEAD)
+
+    def send(pickled: bytes) -> None:
+        sys.stdout.buffer.write(pickled)
+        sys.stdout.buffer.flush()
+        room.release()
+
+    with ThreadPoolExecutor(1) as sender:
+        for item in generator(argument):
+            room.acquire()
+            sender.submit(send, pickle.dumps(item))
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    gc.set_threshold(200_000)
+    _produce()
