@@ -8,7 +8,6 @@ from sqlalchemy.exc import DBAPIError
 from sqlmodel import Session, SQLModel
 
 from fhir_mapping.errors import ChartgateError
-from gateway.store import tables as tables  # Importing them fills the metadata.
 from gateway.store.database import Database, execute_many, unavailable
 from gateway.store.migrations import lock_format, migrate, stored_format
 

@@ -4,12 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import text
+from sqlalchemy import create_engine, text
 from sqlmodel import SQLModel
 
 from fhir_mapping.errors import ChartgateError
 from gateway.access.policy import GATEWAY
 from gateway.store.audit import Audit
+from gateway.store.migrations import migrate, run_migrations, stored_format
 from gateway.store.pages import append_page
 from gateway.store.store import Store
 from gateway.store.tables import AuthoredPage, Event, Version
@@ -20,6 +21,20 @@ from tests.samples import charts, load, oru, patient, potassium, receive, rows, 
 def test_the_migration_makes_the_schema_that_the_code_declares(store):
     with store.database.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), SQLModel.metadata) == []
+
+
+def test_a_new_sqlite_store_is_what_the_migrations_would_have_made():
+    def schema(make):
+        engine = create_engine("sqlite://")
+        with engine.begin() as connection:
+            make(connection)
+            assert compare_metadata(MigrationContext.configure(connection), SQLModel.metadata) == []
+            indexes = set(connection.execute(text("SELECT tbl_name, sql FROM sqlite_master WHERE type = 'index'")))
+            made = stored_format(connection), indexes
+        engine.dispose()
+        return made
+
+    assert schema(migrate) == schema(run_migrations)
 
 
 def test_a_store_of_a_newer_format_is_refused(store):

@@ -3,8 +3,10 @@
 from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
+from sqlmodel import SQLModel
 
 from fhir_mapping.errors import ChartgateError
+from gateway.store import tables as tables  # Importing them fills the metadata.
 
 FORMAT = "0004"
 
@@ -27,7 +29,16 @@ def lock_format(connection: Connection) -> None:
 
 
 def migrate(connection: Connection) -> None:
-    # Alembic takes longer to import than most commands take to run.
+    """Alembic takes longer to import than most commands take to run, so a new SQLite store does without it."""
+    if connection.dialect.name == "sqlite" and not stored_format(connection):
+        SQLModel.metadata.create_all(connection, checkfirst=False)
+        connection.execute(text("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)"))
+        connection.execute(text("INSERT INTO alembic_version VALUES (:format)"), {"format": FORMAT})
+    else:
+        run_migrations(connection)
+
+
+def run_migrations(connection: Connection) -> None:
     from alembic import command, config
 
     lock_format(connection)
