@@ -1,4 +1,6 @@
 import gzip
+import os
+import shutil
 from itertools import permutations
 
 import pytest
@@ -7,10 +9,13 @@ from hypothesis import strategies as st
 
 from connectors import files
 from fhir_mapping.bundles import resources_in
+from fhir_mapping.errors import ChartgateError
 from fhir_mapping.exact_json import decode, encode
 from fhir_mapping.outline import BadResource, Outline
+from gateway.read_ahead import read_ahead
 from gateway.store.directory import find_chart
 from gateway.store.tables import Event
+from gateway.sync import importing
 from gateway.sync.exporting import export_chart
 from tests.samples import (
     MRN_SYSTEM,
@@ -222,3 +227,24 @@ def test_another_servers_patient_is_not_the_bundles_own_with_that_id(store):
 def test_a_malformed_link_costs_only_its_patient(store):
     tally = load(store, patient(link="x"), patient("bob", "1002", link=None))
     assert (tally.refused, len(charts(store))) == (1, 1)
+
+
+def test_a_second_process_reads_what_one_would(store, tmp_path, monkeypatch):
+    def outcome(source):
+        notices = []
+        total = import_paths(store, tmp_path / "in", source=source, notify=notices.append)
+        return total.changed, total.refused, [str(problem) for problem in total.problems], notices
+
+    (tmp_path / "in/other").mkdir(parents=True)
+    shutil.copy(SYNTHEA / "child.json.gz", tmp_path / "in")
+    (tmp_path / "in/other/cut.ndjson").write_text('{"resourceType": "Patient", "id": "p"}\n{"resourceType": \n')
+    (tmp_path / "in/other/package.json").write_text('{"name": "not FHIR"}')
+    alone = outcome("one")
+    monkeypatch.setattr(importing, "READ_AHEAD_BYTES", 0)
+    assert outcome("two") == alone
+    assert (alone[0] > 100, alone[1], len(alone[3])) == (True, 1, 1)
+
+
+def test_a_reading_process_that_dies_fails_the_import():
+    with pytest.raises(ChartgateError, match="the reading process: it ended with status 3"):
+        list(read_ahead(os._exit, 3))
