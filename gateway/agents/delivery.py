@@ -7,12 +7,10 @@ from urllib.parse import SplitResult, urlsplit
 from celery import Celery
 
 from fhir_mapping.errors import ChartgateError
-from gateway.access.roles import Queue
 from gateway.agents.runs import take_deliveries
 from gateway.store.store import Store
 
 TASK = "chartgate.run"
-POLL_SECONDS: dict[Queue, float] = {"emergency": 0.02, "general": 0.1, "model": 0.1}
 BROKER_TIMEOUT_SECONDS = 5
 
 _NETWORK_OPTIONS = {
@@ -22,7 +20,7 @@ _NETWORK_OPTIONS = {
 }
 
 
-def celery_app(store: Store, queue: Queue = "general") -> Celery:
+def celery_app(store: Store) -> Celery:
     app = Celery("chartgate", set_as_current=False, fixups=[])
     url = store.settings.broker_url.get_secret_value() if store.settings.broker_url else "localhost"
     app.conf.update(
@@ -30,7 +28,7 @@ def celery_app(store: Store, queue: Queue = "general") -> Celery:
         broker_read_url=url,
         broker_write_url=url,
         broker_transport=None if store.settings.broker_url else "gateway.agents.folder_broker:Transport",
-        broker_transport_options=_NETWORK_OPTIONS if store.settings.broker_url else _folder_options(store, queue),
+        broker_transport_options=_NETWORK_OPTIONS if store.settings.broker_url else _folder_options(store),
         broker_use_ssl=_verified_tls(urlsplit(url)),
         broker_connection_max_retries=None,
         broker_channel_error_retry=True,
@@ -71,7 +69,7 @@ def _verified_tls(address: SplitResult) -> object:
     }.get(address.scheme)
 
 
-def _folder_options(store: Store, queue: Queue) -> dict[str, Any]:
+def _folder_options(store: Store) -> dict[str, Any]:
     """With no broker named, a folder is one, so that one machine needs no server."""
     folder = str(store.home.folder("broker"))
-    return {"data_folder_in": folder, "data_folder_out": folder, "polling_interval": POLL_SECONDS[queue]}
+    return {"data_folder_in": folder, "data_folder_out": folder, "control_folder": str(store.home.folder("bells"))}

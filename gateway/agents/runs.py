@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from threading import Event, Thread
 
-from sqlalchemy import exists, func, or_, tuple_
+from sqlalchemy import bindparam, exists, func, or_, tuple_
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
@@ -41,6 +41,16 @@ _HAS_ONE_AHEAD = exists().where(
         col(_other.state) != "waiting",
         tuple_(col(_other.rank), col(_other.id)) < tuple_(col(Run.rank), col(Run.id)),
     ),
+)
+_IS_DUE = col(Run.due_at) <= bindparam("now")
+_ANY_DUE = select(Run.id).where(col(Run.state).in_(("waiting", *_IN_FLIGHT)), _IS_DUE).limit(1)
+_LOST = select(Run).where(col(Run.state).in_(_IN_FLIGHT), _IS_DUE)
+_COUNTS_IN_FLIGHT = select(Run.queue, func.count()).where(col(Run.state).in_(_IN_FLIGHT)).group_by(Run.queue)
+_NEXT = (
+    select(Run)
+    .where(Run.state == "waiting", Run.queue == bindparam("queue"), _IS_DUE, ~_HAS_ONE_AHEAD)
+    .order_by(col(Run.rank), col(Run.id))
+    .limit(bindparam("room"))
 )
 
 
@@ -96,14 +106,15 @@ def _act(sandbox: Sandbox, turn: Turn, queue: str) -> None:
 
 
 def _deliverable(session: Session, now: str) -> list[Run]:
-    lost = session.exec(select(Run).where(col(Run.state).in_(_IN_FLIGHT), Run.due_at <= now)).all()
-    counts = select(Run.queue, func.count()).where(col(Run.state).in_(_IN_FLIGHT)).group_by(Run.queue)
-    in_flight = dict(session.exec(counts).all())
-    waiting = select(Run).where(Run.state == "waiting", Run.due_at <= now, ~_HAS_ONE_AHEAD)
-    waiting = waiting.order_by(col(Run.rank), col(Run.id))
+    if session.exec(_ANY_DUE, params={"now": now}).first() is None:
+        return []
+    runs = list(session.exec(_LOST, params={"now": now}))
+    in_flight = dict(session.exec(_COUNTS_IN_FLIGHT).all())
     workers = count_by_job(session, datetime.fromisoformat(now))
-    room = {q: max(IN_FLIGHT_PER_WORKER * max(workers[q], 1) - in_flight.get(q, 0), 0) for q in QUEUES}
-    return [*lost, *(run for q in QUEUES for run in session.exec(waiting.filter_by(queue=q).limit(room[q])))]
+    for queue in QUEUES:
+        if (room := IN_FLIGHT_PER_WORKER * max(workers[queue], 1) - in_flight.get(queue, 0)) > 0:
+            runs += session.exec(_NEXT, params={"now": now, "queue": queue, "room": room})
+    return runs
 
 
 def _claim(run_id: str, transaction: Transaction) -> Run | None:

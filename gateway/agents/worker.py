@@ -86,7 +86,7 @@ def _work(home: Home, queue: Queue) -> None:
     ):
         chores.repeat("heartbeat", partial(beat_if_connected, store, heartbeat), BEAT_SECONDS)
         Thread(target=_stop_with_parent, daemon=True).start()
-        consume(store, sandbox, celery_app(store, queue), queue)
+        consume(store, sandbox, celery_app(store), queue)
 
 
 def beat_if_connected(store: Store, heartbeat: Heartbeat) -> None:

@@ -13,4 +13,4 @@ from gateway.store.store import Store
 if __name__ == "__main__":
     queue, clock_file = sys.argv[1:]
     with Store(Home.from_environment(), lambda: datetime.fromisoformat(Path(clock_file).read_text())) as store:
-        consume(store, confining_sandbox(store), celery_app(store, queue), queue)
+        consume(store, confining_sandbox(store), celery_app(store), queue)
