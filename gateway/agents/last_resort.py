@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from functools import partial
+from typing import TYPE_CHECKING
 
 from sqlmodel import col, select
 
@@ -9,7 +10,6 @@ from fhir_mapping.placement import SERIES_DOCUMENTS, WEARABLES
 from fhir_mapping.times import stamp
 from gateway.access.policy import GATEWAY
 from gateway.access.roles import ROLES
-from gateway.agents.turn import Turn
 from gateway.logs import fault, log
 from gateway.review.paging.sending import page_what_is_due
 from gateway.store.database import StoreUnavailable
@@ -17,7 +17,9 @@ from gateway.store.processes import is_served
 from gateway.store.store import Store
 from gateway.store.tables import Run
 from gateway.store.transaction import Transaction
-from skills.library import SKILLS
+
+if TYPE_CHECKING:
+    from gateway.agents.turn import Turn
 
 PATIENCE = timedelta(seconds=30)
 
@@ -51,6 +53,10 @@ def raise_if_unattended(store: Store) -> None:
 
 
 def _stand_in(store: Store, run: Run) -> bool:
+    # Every import ends with a look for overdue runs, and few find one.
+    from gateway.agents.turn import Turn
+    from skills.library import SKILLS
+
     if run.gathers:
         store.write(partial(_stop_gathering, run))
     turn = Turn(store, GATEWAY.role, run.record, run.cause)
@@ -64,7 +70,7 @@ def _stop_gathering(run: Run, transaction: Transaction) -> None:
     transaction.session.get_one(Run, run.id).gathers = None
 
 
-def _commit(run: Run, turn: Turn, transaction: Transaction) -> bool:
+def _commit(run: Run, turn: "Turn", transaction: Transaction) -> bool:
     stored = transaction.session.get_one(Run, run.id)
     if stored.state == "done" or not turn.commit(transaction):
         return False
