@@ -7,11 +7,11 @@ from fhir_mapping.pages.model import Citation, Fact, Line, Measure
 from fhir_mapping.pages.values import MALFORMED, Resolve, Wording, time_text
 from fhir_mapping.wording import person_name
 
-DIED = "Died"
-AT_A_GLANCE = ("Name", "Born", DIED, "Sex", "Language")
+BORN, DIED = "Born", "Died"
+AT_A_GLANCE = ("Name", BORN, DIED, "Sex", "Language")
 
 _TITLES = {
-    "birthDate": "Born",
+    "birthDate": BORN,
     "gender": "Sex",
     "address": "Address",
     "telecom": "Phone and email",

@@ -3,10 +3,9 @@
 from hashlib import sha256
 from typing import NamedTuple
 
-from fhir_mapping.placement import RETRACTED
 from fhir_mapping.wording import counted
 from gateway.memory.fitting import span_of
-from gateway.store.charts import ChartReader, Group
+from gateway.store.charts import Group
 
 EARLIER_VERSIONS = "earlier-versions"
 
@@ -56,11 +55,6 @@ RECORD_DOCUMENTS = {
     "other": Naming("Other resources", "resource"),
     "billing": Naming("Billing", "entry"),
 }
-
-
-def standing(chart: ChartReader, document: str) -> list[Group]:
-    """The sections of a document, but for what has been withdrawn."""
-    return [section for section in chart.sections(document) if section.name != RETRACTED]
 
 
 def extent_text(group: Group, document: str) -> str:

@@ -17,10 +17,15 @@ def results_by_code(
     *,
     since: datetime | None = None,
     before: datetime | None = None,
+    dated: bool = False,
     limit: int | None = None,
 ) -> list[Version]:
     """Observations with any of these codes, newest first. Retracted ones are left out, as are undated from a period."""
-    conditions = [col(Version.document).in_(SERIES_DOCUMENTS), col(Version.section).in_(set(loinc) - {RETRACTED})]
-    after_start = [Version.at >= stamp(since)] if since else []
-    before_end = [Version.at != "", Version.at < stamp(before)] if before else []
-    return chart.versions(*conditions, *after_start, *before_end, limit=limit)
+    return chart.versions(
+        col(Version.document).in_(SERIES_DOCUMENTS),
+        *([Version.at != ""] if dated or before else []),
+        *([Version.at >= stamp(since)] if since else []),
+        *([Version.at < stamp(before)] if before else []),
+        section=set(loinc) - {RETRACTED},
+        limit=limit,
+    )

@@ -7,18 +7,16 @@ from decimal import Decimal
 from itertools import pairwise
 from typing import Literal
 
-from sqlmodel import col
-
 from connectors.contracts import Analyte, Demographics
 from fhir_mapping.errors import NotFound
 from fhir_mapping.exact_json import Json, decode
 from fhir_mapping.pages.model import Citation, Line, Measure
 from fhir_mapping.pages.panels import panel_of, series_name
 from fhir_mapping.pages.results import flag_of
-from fhir_mapping.placement import RETRACTED, SERIES_DOCUMENTS
 from fhir_mapping.times import instant, stamp, years_between
 from fhir_mapping.wording import one_line
 from gateway.access.policy import Principal
+from gateway.memory.lookups import results_by_code
 from gateway.memory.medication_changes import MedicationChange, medication_changes
 from gateway.memory.pages.listings import lines_of
 from gateway.store.charts import ChartReader
@@ -104,7 +102,7 @@ def list_tests(store: Store, principal: Principal, chart_id: str) -> list[Test]:
 def trend(store: Store, principal: Principal, chart_id: str, code: str, days: int | None = None) -> Trend:
     """`days` are counted back from the latest result."""
     with store.read_chart(principal, chart_id, "labs", page=f"trend of {code}") as chart:
-        versions = _latest(chart, [one_line(code)], MOST_RESULTS + 1) if code != RETRACTED else []
+        versions = results_by_code(chart, [one_line(code)], dated=True, limit=MOST_RESULTS + 1)
         if not versions:
             raise NotFound(code, "the chart has no dated result of this test")
         if days and (last := datetime.fromisoformat(versions[0].at)).toordinal() > days:
@@ -118,9 +116,8 @@ def trends_at_a_glance(store: Store, principal: Principal, chart_id: str, count:
     with store.read_chart(principal, chart_id, "labs", page="trends") as chart:
         trends: list[Trend] = []
         for analyte in analytes:
-            if len(trends) < count and (
-                found := _latest(chart, [*analyte.loinc, *analyte.panels], RESULTS_AT_A_GLANCE)
-            ):
+            codes = analyte.loinc | analyte.panels
+            if len(trends) < count and (found := results_by_code(chart, codes, dated=True, limit=RESULTS_AT_A_GLANCE)):
                 versions = [each for each in found if each.section == found[0].section]
                 trends.append(_trend(store.tables, chart, versions, RESULTS_AT_A_GLANCE, []))
         return trends
@@ -135,17 +132,12 @@ def usual_test(tables: Tables, tests: list[Test]) -> str:
 
 def _tests(chart: ChartReader, document: str) -> Iterator[Test]:
     newest = chart.newest(document)
-    for section in chart.sections(document):
-        if section.name != RETRACTED and section.last:
+    for section in chart.standing(document):
+        if section.last:
             name = series_name(newest[section.name][0].label, section.name, "")
             yield Test(
                 _VITALS if document == "vitals" else panel_of(name), section.name, name, section.size, section.last
             )
-
-
-def _latest(chart: ChartReader, codes: list[str], limit: int) -> list[Version]:
-    of_test = col(Version.document).in_(SERIES_DOCUMENTS), col(Version.section).in_(codes)
-    return chart.versions(*of_test, Version.at != "", limit=limit)
 
 
 def _trend(

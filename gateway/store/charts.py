@@ -11,7 +11,7 @@ from sqlmodel import Session, col, select
 
 from fhir_mapping.pages.model import Citation, Line
 from fhir_mapping.pages.values import Resolve
-from fhir_mapping.placement import SERIES_DOCUMENTS
+from fhir_mapping.placement import RETRACTED, SERIES_DOCUMENTS
 from gateway.access.policy import Principal
 from gateway.store.referents import Referents
 from gateway.store.repeats import without_copies, without_echoes
@@ -75,13 +75,18 @@ class ChartReader:
             self._sections[document] = self._count_sections(document)
         return self._sections[document]
 
+    def standing(self, document: str) -> list[Group]:
+        """The sections, but for what has been withdrawn."""
+        return [section for section in self.sections(document) if section.name != RETRACTED]
+
     def newest(self, document: str) -> dict[str, list[Version]]:
-        """For each section, the resources of its latest moment."""
+        """For each standing section, the resources of its latest moment."""
         if document not in self._newest:
             found = self._newest[document] = {}
             for version in self._candidates_for_newest(document):
                 if version.section not in found or found[version.section][0].at == version.at:
                     found.setdefault(version.section, []).append(version)
+            found.pop(RETRACTED, None)
         return self._newest[document]
 
     def groups(self, document: str, by: Grouping, *conditions: Any, **columns: Wanted) -> list[Group]:
@@ -98,7 +103,12 @@ class ChartReader:
         self, *conditions: Any, document: str = "", limit: int | None = None, **columns: Wanted
     ) -> list[Version]:
         """Current versions, newest first."""
-        query = select(Version).where(*self._shown(document, columns), *conditions)
+        wanted = [*self._shown(document, columns), *conditions]
+        if limit:
+            # The index alone finds how far back to go, which spares fetching and sorting all that is older.
+            times = select(Version.at).where(*wanted).order_by(col(Version.at).desc()).correlate(None)
+            wanted.append(Version.at >= func.coalesce(times.offset(limit - 1).limit(1).scalar_subquery(), ""))
+        query = select(Version).where(*wanted)
         return list(self.session.exec(query.order_by(*NEWEST_FIRST).limit(limit)))
 
     @cached_property

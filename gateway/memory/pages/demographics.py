@@ -6,7 +6,7 @@ from datetime import date
 from functools import partial
 
 from fhir_mapping.exact_json import decode
-from fhir_mapping.pages.banner import DIED, patient_lines
+from fhir_mapping.pages.banner import BORN, DIED, patient_lines
 from fhir_mapping.pages.model import Line
 from fhir_mapping.placement import DOCUMENT_OF_TYPE, NOT_PULLED, SERIES_DOCUMENTS
 from fhir_mapping.times import instant
@@ -32,15 +32,16 @@ def banner(chart: ChartReader) -> list[Line]:
 
 
 def birth_date(chart: ChartReader) -> date | None:
-    births = (instant(line.fact.measures[0].text) for line in banner(chart) if line.fact and line.fact.name == "Born")
-    return next((born.date() for born in births if born), None)
+    return next((born.date() for born in map(instant, _stated(chart, BORN)) if born), None)
 
 
 def death_text(chart: ChartReader) -> str:
-    deaths = (line.fact.measures[0].text for line in banner(chart) if line.fact and line.fact.name == DIED)
-    return next(
-        (f"The patient has died ({when.partition(' ')[0] if when[0].isdigit() else when})" for when in deaths), ""
-    )
+    days = (when.partition(" ")[0] if when[0].isdigit() else when for when in _stated(chart, DIED))
+    return next((f"The patient has died ({day})" for day in days), "")
+
+
+def _stated(chart: ChartReader, title: str) -> list[str]:
+    return [line.fact.measures[0].text for line in banner(chart) if line.fact and line.fact.name == title]
 
 
 def gaps_sheet(chart: ChartReader) -> Sheet:

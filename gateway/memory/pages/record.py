@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from fhir_mapping.pages.model import Line
 from fhir_mapping.placement import NOT_PULLED, REPORTED, RETRACTED, SERIES_DOCUMENTS, WEARABLES
 from fhir_mapping.wording import clip, counted
-from gateway.memory.documents import EARLIER_VERSIONS, RECORD_DOCUMENTS, extent_text, standing
+from gateway.memory.documents import EARLIER_VERSIONS, RECORD_DOCUMENTS, extent_text
 from gateway.memory.fitting import Gist, span_of
 from gateway.memory.nodes import Folder, Node, Sheet
 from gateway.memory.pages.demographics import death_text, gaps_sheet, patient_sheet
@@ -36,7 +36,7 @@ def record_folder(chart: ChartReader, document: str) -> Folder:
 
 
 def _gist(chart: ChartReader, document: str) -> Gist:
-    sections = standing(chart, document)
+    sections = chart.standing(document)
     whole, text = merged(sections), f"{RECORD_DOCUMENTS[document].title}: {_contents(document, sections)}"
     if current := next((section for section in sections if section.name == "current"), None):
         text += f". Current: {clip('; '.join(SectionView(chart, document, current).names()), _NAMES_CHARACTERS)}"
@@ -59,7 +59,7 @@ def _contents(document: str, sections: list[Group]) -> str:
 
 
 def _standing_nodes(chart: ChartReader, document: str) -> list[Node]:
-    sections = standing(chart, document)
+    sections = chart.standing(document)
     if document in SERIES_DOCUMENTS:
         return series_nodes(chart, document)
     if document == "notes":

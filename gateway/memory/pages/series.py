@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -11,9 +12,8 @@ from fhir_mapping.pages.model import Line
 from fhir_mapping.pages.panels import panel_of
 from fhir_mapping.pages.results import is_abnormal
 from fhir_mapping.pages.series import tabled
-from fhir_mapping.placement import RETRACTED
 from fhir_mapping.wording import clip, short_name, slug
-from gateway.memory.documents import extent_text, short_hash, standing
+from gateway.memory.documents import extent_text, short_hash
 from gateway.memory.fitting import Gist
 from gateway.memory.nodes import Node, part
 from gateway.memory.pages.listings import Listing, lines_of, with_texts
@@ -24,15 +24,14 @@ _TESTS_WITHOUT_PANELS = 12
 
 
 def series_nodes(chart: ChartReader, document: str) -> list[Node]:
-    newest = chart.newest(document)
-    sections = standing(chart, document)
+    sections, newest = chart.standing(document), chart.newest(document)
     nodes = sorted((_series(chart, document, each, newest[each.name]) for each in sections), key=lambda n: n.name)
     return _by_panel(nodes) if document == "labs" and len(nodes) > _TESTS_WITHOUT_PANELS else nodes
 
 
 def latest_versions(chart: ChartReader, document: str) -> list[Version]:
     """Each test's latest result, or results if several share that moment. The newest come first."""
-    found = (version for name, versions in chart.newest(document).items() if name != RETRACTED for version in versions)
+    found = chain.from_iterable(chart.newest(document).values())
     by_name = sorted(found, key=lambda version: (version.label.casefold(), version.section))
     return sorted(by_name, key=lambda version: version.at, reverse=True)
 

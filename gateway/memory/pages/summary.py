@@ -9,7 +9,7 @@ from fhir_mapping.pages.banner import AT_A_GLANCE
 from fhir_mapping.pages.model import Line, heading
 from fhir_mapping.pages.panels import panel_of
 from fhir_mapping.pages.results import is_abnormal
-from fhir_mapping.placement import REPORTED, RETRACTED
+from fhir_mapping.placement import REPORTED
 from fhir_mapping.wearables.reports import SYMPTOMS
 from fhir_mapping.wording import clip
 from gateway.memory.fitting import Gist, size_of
@@ -86,7 +86,7 @@ def _latest(chart: ChartReader, document: str) -> list[Line]:
 
 
 def _recent(chart: ChartReader, document: str) -> list[Line]:
-    found = [versions[0] for name, versions in sorted(chart.newest(document).items()) if name != RETRACTED]
+    found = [versions[0] for _, versions in sorted(chart.newest(document).items())]
     return lines_of(chart, sorted(found, key=lambda version: version.at, reverse=True))
 
 

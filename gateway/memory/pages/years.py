@@ -10,17 +10,18 @@ from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from fhir_mapping.exact_json import decode
-from fhir_mapping.pages.model import Line, heading
+from fhir_mapping.pages.model import Citation, Line, heading
 from fhir_mapping.pages.series import listed
 from fhir_mapping.placement import RETRACTED, time_of
 from fhir_mapping.wording import clip, counted, short_name, slug
-from gateway.memory.documents import RECORD_DOCUMENTS, extent_text, short_hash, standing
+from gateway.memory.documents import RECORD_DOCUMENTS, extent_text, short_hash
 from gateway.memory.fitting import Gist, span_of
 from gateway.memory.nodes import Folder, Node, Sheet
 from gateway.memory.pages.listings import lines_of, text_of
 from gateway.store.charts import Between, ChartReader, Group, merged
 from gateway.store.tables import Version
 from gateway.store.tables.resources import Description
+from gateway.store.versions import citation_of
 
 BY_YEAR = "by-year"
 
@@ -42,7 +43,7 @@ def encounter_years(chart: ChartReader, sections: Sequence[Group]) -> Folder:
 
 def note_years(chart: ChartReader) -> list[Node]:
     by_year = defaultdict(list)
-    for section in standing(chart, "notes"):
+    for section in chart.standing("notes"):
         for year in chart.groups("notes", "year", section=section.name):
             by_year[year.name].append(year._replace(name=section.name))
     years = sorted(by_year.items(), reverse=True)
@@ -67,7 +68,7 @@ def _year(
     gist = Gist(text, has_more=True, first=year.first, last=year.last)
 
     def members() -> list[Node]:
-        sections = {section.name for section in standing(chart, document)}
+        sections = {section.name for section in chart.standing(document)}
         return sheets(chart, chart.versions(document=document, at=Between(year.first, year.last), section=sections))
 
     name = year.name or "undated"
@@ -143,11 +144,11 @@ def _note_lines(chart: ChartReader, notes: Sequence[Version]) -> list[Line]:
     return [each for line, text in shown for each in (line, *text)]
 
 
-def _descriptions(chart: ChartReader, notes: list[Version]) -> dict[tuple[str, str, str, int], str]:
+def _descriptions(chart: ChartReader, notes: list[Version]) -> dict[Citation, str]:
     rows = chart.session.exec(_DESCRIPTIONS, params={"ids": [note.id for note in notes]})
-    return {(row.source, row.type, row.id, row.number): row.text for row in rows}
+    return {Citation(row.source, row.type, row.id, row.number): row.text for row in rows}
 
 
-def _description(described: dict[tuple[str, str, str, int], str], notes: list[Version]) -> str:
-    texts = (described.get((note.source, note.type, note.id, note.number)) for note in notes)
+def _description(described: dict[Citation, str], notes: list[Version]) -> str:
+    texts = (described.get(citation_of(note)) for note in notes)
     return next((f"A model's description: {text}" for text in texts if text), "")

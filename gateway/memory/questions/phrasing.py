@@ -7,6 +7,7 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
+from fhir_mapping.pages.banner import BORN
 from fhir_mapping.pages.markdown import as_text, line_markdown
 from fhir_mapping.pages.model import Line, Measure
 from fhir_mapping.pages.series import listed
@@ -98,7 +99,7 @@ def _is_doubtful(item: Item) -> bool:
 
 def _arithmetic(finding: Finding, today: date) -> Iterator[str]:
     first = finding.items[0]
-    if first.fact.name == "Born" and (born := instant(first.fact.measures[0].text)) and (now := instant(str(today))):
+    if first.fact.name == BORN and (born := instant(first.fact.measures[0].text)) and (now := instant(str(today))):
         yield f"That is {years_between(born, now)} years ago."
     if first.document in SERIES_DOCUMENTS and (not finding.pick.choices or finding.pick.choices == {"first", "latest"}):
         series = defaultdict(list)
