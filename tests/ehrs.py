@@ -61,7 +61,7 @@ def behaviour(request):
 
 
 @pytest.fixture
-def site(behaviour, home, clock):
-    with running_ehr(behaviour) as ehr, Store(home, clock) as store:
+def site(behaviour, migrated_home, clock):
+    with running_ehr(behaviour) as ehr, Store(migrated_home, clock) as store:
         ehr.put(patient(), VISIT)
         yield Site(store, ehr, behaviour)

@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import subprocess
 import sys
 from contextlib import closing, contextmanager
@@ -12,6 +13,8 @@ import pytest
 from gateway.agents.sandbox.launcher import Sandbox
 from gateway.demo.practice_ehr import running_ehr
 from gateway.home import Home
+from gateway.store.database import Database
+from gateway.store.migrations import migrate
 from gateway.store.store import Store
 from tests.services.availability import missing
 
@@ -41,17 +44,42 @@ def home():
     return home
 
 
+def make_tables(file, url=None):
+    with closing(Database(file, url)) as database, database.writing("READ COMMITTED") as session:
+        migrate(session.connection())
+
+
+@pytest.fixture(scope="session")
+def sqlite_template(tmp_path_factory):
+    make_tables(file := tmp_path_factory.mktemp("template") / "tables.db")
+    return file
+
+
+@pytest.fixture(scope="session")
+def postgresql_template(postgresql_server):
+    make_tables(None, url := postgresql_server.new_database())
+    return url.rpartition("/")[2]
+
+
+@pytest.fixture
+def migrated_home(home, sqlite_template):
+    """A home whose empty tables are copied, since making them takes longer than most tests. The key is its own."""
+    shutil.copy(sqlite_template, home.database_file)
+    return home
+
+
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database(request, monkeypatch):
     """Runs a test on both databases."""
     if request.param == "postgresql":
-        monkeypatch.setenv("CHARTGATE_DATABASE_URL", request.getfixturevalue("postgresql_url"))
+        server, template = map(request.getfixturevalue, ("postgresql_server", "postgresql_template"))
+        monkeypatch.setenv("CHARTGATE_DATABASE_URL", server.new_database(template))
     return request.param
 
 
 @pytest.fixture
-def store(database, home, clock):
-    with Store(home, clock) as store:
+def store(database, migrated_home, clock):
+    with Store(migrated_home, clock) as store:
         yield store
 
 

@@ -64,14 +64,14 @@ def answer(text, *citations):
 
 
 @pytest.fixture
-def store_with(home, clock):
+def store_with(migrated_home, clock):
     def opened(model, budget="{}", timeout=60):
-        (home.path / "brief.toml").write_text(f'[brief]\nlike = "task-agent"\nbudget = {budget}')
-        home.settings_file.write_text(
+        (migrated_home.path / "brief.toml").write_text(f'[brief]\nlike = "task-agent"\nbudget = {budget}')
+        migrated_home.settings_file.write_text(
             f'[model]\nurl = "{model.url}"\nname = "{model.name}"\nretries = 0\ntimeout_seconds = {timeout}\n'
             'max_output_tokens = 150\n[agents]\nplugins = ["brief.toml"]'
         )
-        store = stack.enter_context(Store(home, clock))
+        store = stack.enter_context(Store(migrated_home, clock))
         kidneys = creatinine("1.4", days=3) | {"id": "c1"}
         load(
             store,

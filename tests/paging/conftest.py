@@ -76,6 +76,6 @@ def receiver(listening):
 
 
 @pytest.fixture
-def site(database, home, clock, receiver):
+def site(database, migrated_home, clock, receiver):
     with ExitStack() as stack:
-        yield Site(home, clock, receiver, stack)
+        yield Site(migrated_home, clock, receiver, stack)

@@ -39,6 +39,8 @@ class PostgreSQL(Server):
             "-k",
             "",
             f"--fsync={self.fsync}",
+            # It would keep visiting the databases of all the tests that have ended.
+            "--autovacuum=off",
         ]
 
     def answers(self):
@@ -50,10 +52,10 @@ class PostgreSQL(Server):
         self.process.send_signal(signal.SIGQUIT)
         self.process.wait()
 
-    def new_database(self):
+    def new_database(self, template="template1"):
         name = f"test_{next(_numbers)}"
         with psycopg.connect(f"{self.url}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return f"{self.url}/{name}"
 
 

@@ -10,9 +10,9 @@ from tests.samples import OPERATOR
 
 
 @pytest.fixture
-def ward(home, clock):
+def ward(migrated_home, clock):
     """A SQLite store, for the tests that no database could sway."""
-    with Store(home, clock) as store:
+    with Store(migrated_home, clock) as store:
         yield store
 
 

@@ -26,11 +26,13 @@ def test_the_first_format_and_todays_are_kept():
 
 
 @pytest.mark.parametrize("format", ARCHIVES)
-def test_it_opens_whole_and_goes_on(format, database, home):
+@pytest.mark.parametrize("target", ["sqlite", "postgresql"])
+def test_it_opens_whole_and_goes_on(format, target, home, request, monkeypatch):
     with tarfile.open(ARCHIVES[format]) as archive:
         archive.extractall(home.path, filter="data")
     expected = json.loads((home.path / "expected.json").read_text())
-    if database == "postgresql":
+    if target == "postgresql":
+        monkeypatch.setenv("CHARTGATE_DATABASE_URL", request.getfixturevalue("postgresql_url"))
         move_to_postgresql(home, OPERATOR)
     with Store(home) as store:
         with store.database.engine.connect() as connection:

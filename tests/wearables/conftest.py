@@ -10,8 +10,8 @@ def site_in_new_york(no_real_home, monkeypatch):
 
 
 @pytest.fixture
-def ward(home, clock):
+def ward(migrated_home, clock):
     """A SQLite store with two patients, for the tests that no database could sway."""
-    with Store(home, clock) as store:
+    with Store(migrated_home, clock) as store:
         load(store, patient(), patient("bea", "1002", family="Reed"))
         yield store

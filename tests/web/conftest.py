@@ -12,13 +12,13 @@ QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networ
 
 
 @pytest.fixture
-def opened(home, clock):
+def opened(migrated_home, clock):
     """Starts a gateway's HTTP front on the test's home, with these settings."""
     with ExitStack() as stack:
 
         def start(settings="", clock=clock, zone="UTC"):
-            home.settings_file.write_text(f'time_zone = "{zone}"\n{settings}')
-            return Hospital(stack, home, clock)
+            migrated_home.settings_file.write_text(f'time_zone = "{zone}"\n{settings}')
+            return Hospital(stack, migrated_home, clock)
 
         yield start
 

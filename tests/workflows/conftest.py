@@ -9,9 +9,9 @@ from tests.workflows.staging import admit
 
 
 @pytest.fixture
-def ward(home, clock):
-    home.settings_file.write_text(f'time_zone = "UTC"\n{SETTINGS}')
-    with Store(home, clock) as store:
+def ward(migrated_home, clock):
+    migrated_home.settings_file.write_text(f'time_zone = "UTC"\n{SETTINGS}')
+    with Store(migrated_home, clock) as store:
         yield store
 
 
