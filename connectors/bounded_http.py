@@ -1,9 +1,10 @@
 """Bounds what an HTTP server can make us read. httpx itself inflates any answer, however far and however often."""
 
 import math
+import ssl
 import zlib
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any, cast
 
 import httpx
@@ -19,7 +20,14 @@ class AnswerRefused(httpx.ReadError):
     """It is past a limit, or is packed in a way that was not asked for."""
 
 
-def bounded_client(max_bytes: int, **options: Any) -> httpx.Client:
+# Reading the authorities takes longer than most requests, and each pull and filing has a client of its own.
+_httpx_context = cache(httpx.create_ssl_context)
+
+
+def bounded_client(
+    max_bytes: int, verify: ssl.SSLContext | None = None, trust_env: bool = True, **options: Any
+) -> httpx.Client:
+    options |= {"verify": verify or _httpx_context(trust_env=trust_env), "trust_env": trust_env}
     client = httpx.Client(event_hooks={"response": [partial(_bound, max_bytes)]}, **options)
     client.headers["Accept-Encoding"] = "gzip"
     return client

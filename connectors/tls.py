@@ -1,6 +1,7 @@
-"""TLS for MLLP, with or without client certificates."""
+"""TLS contexts, with or without client certificates."""
 
 import ssl
+from functools import cache
 from pathlib import Path
 
 from fhir_mapping.errors import ChartgateError
@@ -17,6 +18,12 @@ def client_context(certificate: Path | None, key: Path | None, trusted: Path | N
     """Without `trusted`, the server is checked against the system's authorities."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if trusted else ssl.create_default_context()
     return _loaded(context, certificate, key, trusted)
+
+
+@cache
+def usual_client_context() -> ssl.SSLContext:
+    """Shared, since reading the system's authorities takes longer than most requests."""
+    return client_context(None, None, None)
 
 
 def _loaded(

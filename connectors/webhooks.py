@@ -2,14 +2,11 @@
 
 import hmac
 from datetime import datetime
-from functools import cache
 
 from connectors.failures import NotSent, OutcomeUnknown
-from connectors.tls import client_context
+from connectors.tls import usual_client_context
 
 TIMEOUT_SECONDS = 5
-
-_trusted_authorities = cache(lambda: client_context(None, None, None))
 
 
 def post_webhook(url: str, secret: str, id: str, body: bytes, now: datetime) -> None:
@@ -18,7 +15,7 @@ def post_webhook(url: str, secret: str, id: str, body: bytes, now: datetime) -> 
 
     # No proxy from the environment and no redirect, so that a page goes only where the settings say.
     client = httpx.Client(
-        timeout=TIMEOUT_SECONDS, trust_env=False, follow_redirects=False, verify=_trusted_authorities()
+        timeout=TIMEOUT_SECONDS, trust_env=False, follow_redirects=False, verify=usual_client_context()
     )
     try:
         with client, client.stream("POST", url, content=body, headers=_headers(secret, id, body, now)) as response:

@@ -13,7 +13,7 @@ from connectors.model.errors import ModelError
 from connectors.model.schemas import strict_schema
 from connectors.model.settings import ModelSettings
 from connectors.model.withholding import without
-from connectors.tls import client_context
+from connectors.tls import usual_client_context
 
 __all__ = ["ModelClient", "ModelError", "Usage"]
 
@@ -64,8 +64,7 @@ class _IsolatedOpenAI(openai.OpenAI):
 
     def __init__(self, settings: ModelSettings) -> None:
         # A redirect would carry the prompt to a server that nobody configured.
-        tls = client_context(None, None, None)
-        http = bounded_client(MAX_REPLY_BYTES, trust_env=False, follow_redirects=False, verify=tls)
+        http = bounded_client(MAX_REPLY_BYTES, trust_env=False, follow_redirects=False, verify=usual_client_context())
         super().__init__(
             base_url=str(settings.url),
             # The package insists on a key. Servers that need none ignore it.
