@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -24,13 +25,17 @@ def no_real_home(monkeypatch, tmp_path):
     monkeypatch.setenv("CHARTGATE_HOME", str(tmp_path / "home"))
 
 
+def pytest_collection_finish():
+    """Searching all that has been imported for garbage, again and again, would take a seventh of the time."""
+    gc.freeze()
+    gc.set_threshold(100_000)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Tests of one slow service go to one process, which then starts it once."""
     for item in items:
         if "hapi_url" in item.fixturenames or item.name.endswith("[HAPI]"):
             item.add_marker(pytest.mark.xdist_group("hapi"))
-        elif "rabbitmq_url" in item.fixturenames:
-            item.add_marker(pytest.mark.xdist_group("rabbitmq"))
         elif "real_model" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("model"))

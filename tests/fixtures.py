@@ -68,12 +68,17 @@ def migrated_home(home, sqlite_template):
     return home
 
 
+@pytest.fixture
+def migrated_postgresql_url(postgresql_server, postgresql_template):
+    with postgresql_server.temporary_database(postgresql_template) as url:
+        yield url
+
+
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database(request, monkeypatch):
     """Runs a test on both databases."""
     if request.param == "postgresql":
-        server, template = map(request.getfixturevalue, ("postgresql_server", "postgresql_template"))
-        monkeypatch.setenv("CHARTGATE_DATABASE_URL", server.new_database(template))
+        monkeypatch.setenv("CHARTGATE_DATABASE_URL", request.getfixturevalue("migrated_postgresql_url"))
     return request.param
 
 

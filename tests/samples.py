@@ -137,8 +137,11 @@ def rows(store, model, **columns):
 
 
 def eventually(look, seconds=40):
+    """A look that starts a process must not starve what it waits for, so the pause is as long as the look was."""
     deadline = time.monotonic() + seconds
-    while not (found := look()):
+    while True:
+        began = time.monotonic()
+        if found := look():
+            return found
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.1)
-    return found
+        time.sleep(min(max(time.monotonic() - began, 0.05), 1))

@@ -1,4 +1,4 @@
-"""Redis and RabbitMQ. Tests share them safely, since each store has queues of its own."""
+"""Redis and RabbitMQ. Tests can share one, since each store has queues of its own."""
 
 import os
 import shutil
@@ -86,7 +86,8 @@ def redis_url():
         yield server.url
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def rabbitmq_url():
+    """For one test, since it keeps a core partly busy even when idle."""
     with RabbitMQ() as server:
         yield server.url

@@ -2,6 +2,7 @@ import os
 import shutil
 import signal
 import subprocess
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -54,9 +55,18 @@ class PostgreSQL(Server):
 
     def new_database(self, template="template1"):
         name = f"test_{next(_numbers)}"
-        with psycopg.connect(f"{self.url}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+        self._administer(f"CREATE DATABASE {name} TEMPLATE {template}")
         return f"{self.url}/{name}"
+
+    @contextmanager
+    def temporary_database(self, template="template1"):
+        """Its hundreds of files are quick to delete only while they have not reached the disk."""
+        yield (url := self.new_database(template))
+        self._administer(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+    def _administer(self, statement):
+        with psycopg.connect(f"{self.url}/postgres", autocommit=True) as connection:
+            connection.execute(statement)
 
 
 @pytest.fixture(scope="session")
@@ -67,4 +77,5 @@ def postgresql_server():
 
 @pytest.fixture
 def postgresql_url(postgresql_server):
-    return postgresql_server.new_database()
+    with postgresql_server.temporary_database() as url:
+        yield url
