@@ -69,6 +69,7 @@ def _play_workflow(workflow: str, patient: str | None, is_stable: bool, stays: b
             from gateway.serving import serving
             from gateway.store.store import Store
 
+            print("\nTo follow these steps in the console, choose Patients, then the patient, then Timeline.")
             with Store(home) as store, serving(store, http_port=0, mllp_port=0) as gateway:
                 _serve_console(store, gateway)
 
