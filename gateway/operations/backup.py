@@ -34,6 +34,9 @@ def back_up(store: Store, principal: Principal, folder: Path) -> Manifest:
     """Gateways may be running. The folder appears only once it is whole and on the disk."""
     if folder.exists():
         raise ChartgateError(str(folder), "it exists already", "name a new folder")
+    # Not made here: it may be a disk that is not mounted.
+    if not folder.parent.is_dir():
+        raise ChartgateError(str(folder.parent), "there is no such folder to put the backup in", "create it first")
     store.write(lambda transaction: transaction.write(principal, "administer", "backups", page="backed up"))
     store.seal_and_witness()
     with naming_os_errors(folder), TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:

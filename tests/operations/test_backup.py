@@ -185,6 +185,7 @@ def test_the_commands(chartgate, home, folder, new_home, monkeypatch):
         assert "there is no store" in chartgate(*command, status=1).stderr
     assert list(home.path.iterdir()) == [home.settings_file]
     with Store(home):
+        assert f"{folder}: there is no such folder" in chartgate("backup", folder / "today", status=1).stderr
         chartgate("backup", folder)
     monkeypatch.setenv("CHARTGATE_HOME", str(new_home.path))
     assert "verifies" in chartgate("restore", folder).stdout
