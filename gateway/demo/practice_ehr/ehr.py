@@ -94,6 +94,7 @@ def _open_visit(patient: Json) -> Json:
         "id": f"open-{patient['id']}",
         "status": "in-progress",
         "class": {"system": "http://terminology.hl7.org/CodeSystem/v3-ActCode", "code": "AMB"},
+        "type": [{"text": "Office visit"}],
         "subject": {"reference": reference_to(patient)},
         "period": {"start": now()},
     }
