@@ -165,7 +165,7 @@ class ChartReader:
         return [*self._without_copies, *(self._without_echoes if document in ("", *SERIES_DOCUMENTS) else ())]
 
     @cached_property
-    def _without_copies(self) -> list[ColumnElement[bool]]:
+    def _without_copies(self) -> tuple[ColumnElement[bool], ...]:
         return without_copies(self.records)
 
     @cached_property

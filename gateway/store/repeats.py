@@ -2,37 +2,62 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import groupby, product
 
-from sqlalchemy import ColumnElement, bindparam, exists, intersect, or_, true
-from sqlalchemy.orm import aliased
+from sqlalchemy import Alias, ColumnElement, Table, bindparam, exists, or_, true
 from sqlmodel import Session, col, select
 
 from fhir_mapping.exact_json import decode
 from fhir_mapping.placement import RETRACTED
 from fhir_mapping.same_result import is_same_result
 from gateway.store.records import V2_SOURCE
-from gateway.store.tables import Record, Version
+from gateway.store.tables import Record, Version, table_of
+
+_ORIGINAL = table_of(Version).alias("original").c
 
 
-def without_copies(records: Sequence[Record]) -> list[ColumnElement[bool]]:
+def _results_in(records: str, versions: Table | Alias) -> tuple[ColumnElement[bool], ...]:
+    return (
+        versions.c.record.in_(bindparam(records, expanding=True)),
+        versions.c.current == true(),
+        versions.c.document.in_(bindparam("documents", expanding=True)),
+        versions.c.section != RETRACTED,
+    )
+
+
+_VERSIONS, _FED = table_of(Version), table_of(Version).alias("fed")
+_SHARED_TIMES = select(Version.at).where(
+    *_results_in("others", _VERSIONS),
+    Version.at != "",
+    col(Version.at).in_(select(_FED.c.at).where(*_results_in("fed", _FED))),
+)
+_ANY_SHARED_TIME = _SHARED_TIMES.limit(1)
+_SIMULTANEOUS = (
+    select(Version)
+    .where(*_results_in("all", _VERSIONS), col(Version.at).in_(_SHARED_TIMES.correlate(None)))
+    .order_by(Version.at, Version.id)
+)
+
+
+def without_copies(records: Sequence[Record]) -> tuple[ColumnElement[bool], ...]:
     """Of the same id and content under several sources, the first source's is seen."""
     # The feed comes last so that only its few rows are checked, and not the EHR's whole history.
     ranked = sorted(records, key=lambda record: (record.source == V2_SOURCE, record.source))
-    original, earlier, conditions = aliased(Version), list[str](), []
-    for _, of_source in groupby(ranked, lambda record: record.source):
-        own = [record.id for record in of_source]
-        if earlier:
-            is_copy = exists().where(
-                *(col(getattr(original, name)) == getattr(Version, name) for name in ("id", "type", "likeness")),
-                # Written so that no planner prefers the index by record to the key.
-                (col(original.record) + "").in_(earlier),
-                col(original.current),
-            )
-            # A note is filed under each source's own Patient, so none of those is hidden.
-            conditions.append(or_(col(Version.record).not_in(own), col(Version.type) == "Patient", ~is_copy))
-        earlier = [*earlier, *own]
-    return conditions
+    sources = [tuple(record.id for record in some) for _, some in groupby(ranked, lambda record: record.source)]
+    return tuple(_not_a_copy(own, sum(sources[:rank], ())) for rank, own in enumerate(sources) if rank)
+
+
+@lru_cache(maxsize=64)
+def _not_a_copy(own: tuple[str, ...], earlier: tuple[str, ...]) -> ColumnElement[bool]:
+    is_copy = exists().where(
+        *(_ORIGINAL[name] == getattr(Version, name) for name in ("id", "type", "likeness")),
+        # Written so that no planner prefers the index by record to the key.
+        (_ORIGINAL.record + "").in_(earlier),
+        _ORIGINAL.current,
+    )
+    # A note is filed under each source's own Patient, so none of those is hidden.
+    return or_(col(Version.record).not_in(own), col(Version.type) == "Patient", ~is_copy)
 
 
 def without_echoes(session: Session, records: Sequence[Record], documents: Sequence[str]) -> list[ColumnElement[bool]]:
@@ -57,12 +82,9 @@ def without_echoes(session: Session, records: Sequence[Record], documents: Seque
 def _simultaneous_results(session: Session, records: Sequence[Record], documents: Sequence[str]) -> Sequence[Version]:
     fed = [record.id for record in records if record.source == V2_SOURCE]
     others = [record.id for record in records if record.source != V2_SOURCE]
-    if not (fed and others):
-        return []
-    standing = col(Version.current) == true(), col(Version.document).in_(documents), col(Version.section) != RETRACTED
-    times = (select(Version.at).where(col(Version.record).in_(side), *standing) for side in (fed, others))
-    query = select(Version).where(col(Version.record).in_(fed + others), *standing, Version.at != "")
-    return session.exec(query.where(col(Version.at).in_(intersect(*times))).order_by(Version.at, Version.id)).all()
+    sides = {"fed": fed, "others": others, "all": fed + others, "documents": list(documents)}
+    has_any = fed and others and session.exec(_ANY_SHARED_TIME, params=sides).first()
+    return session.exec(_SIMULTANEOUS, params=sides).all() if has_any else []
 
 
 def _echoes(simultaneous: list[Version]) -> Iterator[Version]:
