@@ -4,6 +4,7 @@ import asyncio
 import json
 import time
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from statistics import median
 
@@ -11,10 +12,11 @@ from mcp import Client, StdioServerParameters
 
 from benchmarks.bundles import write_bundles
 from benchmarks.figures import SCALES, Figure, within
-from benchmarks.processes import COMMAND, chartgate, environment, scratch, served, usage
+from benchmarks.messages import admission, results
+from benchmarks.processes import COMMAND, chartgate, environment, peak_mib, scratch, served, usage
 from benchmarks.wearables import BYTES_PER_DAY, PATIENT, write_export
 
-COPIES, IDLE_SECONDS, EXPORT_MEGABYTES = 3, 30, 20
+COPIES, MESSAGES, EXPORT_MEGABYTES, IDLE_SECONDS = 3, 2000, 20, 30
 
 
 def usual_ms(home: Path, *arguments: object) -> float:
@@ -50,25 +52,43 @@ async def over_mcp(home: Path, chart: str) -> list[Figure]:
         ]
 
 
+def with_bundles(folder: Path, scale: int) -> Iterator[Figure]:
+    home = folder / "home"
+    counts = chartgate(home, "import", write_bundles(folder / "bundles", COPIES * scale), "--json").output
+    charts = [each["id"] for each in json.loads(chartgate(home, "patients", "--json").output)]
+    size = f"{len(charts)} charts of {json.loads(counts)['changed']:,} resources"
+    for command in (("audit", "verify"), ("mirror", folder / "mirror"), ("run", "clinician-agent")):
+        yield Figure(f"`{command[0]}`, {size}", f"{chartgate(home, *command).seconds:.1f} s")
+    yield Figure(f"`ask`, {size}", f"{usual_ms(home, 'ask', charts[0], 'latest blood pressure'):.0f} ms")
+    if scale == SCALES[-1]:
+        yield from asyncio.run(over_mcp(home, charts[0]))
+        yield from at_rest(home, charts[0])
+
+
+def with_messages(folder: Path, scale: int) -> Iterator[Figure]:
+    count, file = MESSAGES * scale, folder / "feed.hl7"
+    file.write_bytes(b"\r".join(results(12) if number % 2 else admission() for number in range(count)))
+    for command in ("convert", "import"):
+        seconds = chartgate(folder / "home", command, file).seconds
+        yield Figure(f"`{command}`, {count:,} messages, half ADT and half 12-result ORU", f"{seconds:.1f} s")
+
+
+def with_wearables(folder: Path, scale: int) -> Iterator[Figure]:
+    megabytes, homes = EXPORT_MEGABYTES * scale, (folder / "timed", folder / "watched")
+    command = (
+        "wearables",
+        "import",
+        PATIENT["id"],
+        write_export(folder / "export.xml", megabytes * 10**6 // BYTES_PER_DAY),
+    )
+    (folder / "patient.json").write_text(json.dumps(PATIENT))
+    for home in homes:
+        chartgate(home, "import", folder / "patient.json")
+    seconds, mib = chartgate(homes[0], *command).seconds, peak_mib(homes[1], *command)
+    yield Figure(f"`wearables import`, {megabytes} MB", f"{seconds:.1f} s, {mib:.0f} MiB")
+
+
 def figures() -> Iterator[Figure]:
-    for scale in SCALES:
+    for measure, scale in product((with_bundles, with_messages, with_wearables), SCALES):
         with scratch() as folder:
-            home = folder / "home"
-            count = json.loads(
-                chartgate(home, "import", write_bundles(folder / "in", COPIES * scale), "--json").output
-            )["changed"]
-            charts = [each["id"] for each in json.loads(chartgate(home, "patients", "--json").output)]
-            for command in (("audit", "verify"), ("mirror", folder / "mirror"), ("run", "clinician-agent")):
-                work = f"`{command[0]}`, {len(charts)} charts of {count:,} resources"
-                yield Figure(work, f"{chartgate(home, *command).seconds:.1f} s")
-            (folder / "patient.json").write_text(json.dumps(PATIENT))
-            chartgate(home, "import", folder / "patient.json")
-            export = write_export(folder / "export.xml", EXPORT_MEGABYTES * scale * 10**6 // BYTES_PER_DAY)
-            worn = chartgate(home, "wearables", "import", PATIENT["id"], export)
-            yield Figure(
-                f"`wearables import`, {EXPORT_MEGABYTES * scale} MB", f"{worn.seconds:.1f} s, {worn.peak_mib:.0f} MiB"
-            )
-            if scale == SCALES[-1]:
-                yield Figure("`ask`", f"{usual_ms(home, 'ask', charts[0], 'latest blood pressure'):.0f} ms")
-                yield from asyncio.run(over_mcp(home, charts[0]))
-                yield from at_rest(home, charts[0])
+            yield from measure(folder, scale)

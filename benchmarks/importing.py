@@ -1,4 +1,4 @@
-"""Importing Synthea's output and pulling it from HAPI, as whole processes."""
+"""Importing Synthea's output, as whole processes."""
 
 import json
 import os
@@ -6,12 +6,13 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 
 import httpx
 
 from benchmarks.bundles import write_bundles, write_ndjson
 from benchmarks.figures import SCALES, Figure, costs, faster
-from benchmarks.processes import Cost, chartgate, hapi, scratch, timed
+from benchmarks.processes import chartgate, hapi, peak_mib, scratch, timed
 from fhir_mapping.exact_json import decode, encode
 from gateway.demo.patients import FHIR_HEADERS, as_transaction
 
@@ -24,16 +25,22 @@ for file in pathlib.Path(sys.argv[1]).rglob("*.json*"):
 """
 
 
-def imported(path: Path) -> tuple[int, Cost]:
-    with scratch() as home:
-        cost = chartgate(home, "import", path, "--json")
-    return sum(json.loads(cost.output).values()), cost
+def imported(path: Path) -> tuple[int, float]:
+    """How many resources, and the median of three runs' seconds."""
+    with scratch() as homes:
+        runs = [chartgate(homes / str(turn), "import", path, "--json") for turn in range(3)]
+    return sum(json.loads(runs[0].output).values()), median(run.seconds for run in runs)
+
+
+def memory(form: str, usual: Path, larger: Path) -> Figure:
+    with scratch() as homes:
+        before, after = (peak_mib(homes / path.name, "import", path) for path in (usual, larger))
+    return costs(f"Import's memory, ten times the {form}", after, "usual", before, 1.5, "MiB")
 
 
 def beside_parsing(name: str, folder: Path) -> Figure:
-    (count, ours), theirs = imported(folder), timed(folder, sys.executable, "-c", PARSE, folder)
-    work = f"Import {count:,} resources, {name}"
-    return faster(work, count / ours.seconds, "fhir.resources parsing", count / theirs.seconds, 7)
+    (count, ours), theirs = imported(folder), timed(folder, sys.executable, "-c", PARSE, folder).seconds
+    return faster(f"Import {count:,} resources, {name}", count / ours, "fhir.resources parsing", count / theirs, 7)
 
 
 def loading_rate(url: str, folder: Path) -> float:
@@ -52,9 +59,7 @@ def figures() -> Iterator[Figure]:
         with hapi() as url:
             loading_rate(url, write_bundles(folder / "warming", 1))
             theirs = loading_rate(url, inputs[0])
-        few, many = map(imported, inputs)
-        for count, cost in (few, many):
-            yield faster(f"Import {count:,} resources", count / cost.seconds, "HAPI loading", theirs, 10)
-        yield costs("Import's memory, ten times the bundles", many[1].peak_mib, "usual", few[1].peak_mib, 1.5, "MiB")
-        short, long = (imported(write_ndjson(folder / f"{scale}.ndjson", COPIES * scale))[1] for scale in SCALES)
-        yield costs("Import's memory, ten times the NDJSON", long.peak_mib, "usual", short.peak_mib, 1.5, "MiB")
+        for count, seconds in map(imported, inputs):
+            yield faster(f"Import {count:,} resources", count / seconds, "HAPI loading", theirs, 10)
+        yield memory("bundles", *inputs)
+        yield memory("NDJSON", *(write_ndjson(folder / f"{scale}.ndjson", COPIES * scale) for scale in SCALES))

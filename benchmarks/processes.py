@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 COMMAND = Path(sys.executable).with_name("chartgate")
@@ -17,7 +17,6 @@ _HAPI = Path(__file__).parents[1] / "tests/hapi/run"
 
 class Cost(NamedTuple):
     seconds: float
-    peak_mib: float
     output: str
 
 
@@ -38,21 +37,27 @@ def environment(home: Path) -> dict[str, str]:
 
 
 def timed(home: Path, *command: object) -> Cost:
-    with TemporaryFile("w+") as output:
-        began = time.perf_counter()
-        with subprocess.Popen(
-            list(map(str, command)), env=environment(home), stdout=output, stderr=subprocess.DEVNULL
-        ) as process:
-            _, status, used = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - began
-        if status:
-            sys.exit(f"failed: {' '.join(map(str, command))}")
-        output.seek(0)
-        return Cost(seconds, used.ru_maxrss / 1024, output.read())
+    began = time.perf_counter()
+    done = subprocess.run(list(map(str, command)), env=environment(home), capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"failed: {' '.join(done.args)}\n{done.stderr}")
+    return Cost(time.perf_counter() - began, done.stdout)
 
 
 def chartgate(home: Path, *arguments: object) -> Cost:
     return timed(home, COMMAND, *arguments)
+
+
+def peak_mib(home: Path, *arguments: object) -> float:
+    """Of a command together with the processes that it starts. Watching slows it, so it is timed in another run."""
+    command, peak = [COMMAND, *map(str, arguments)], 0.0
+    with subprocess.Popen(command, env=environment(home), stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            peak = max(peak, usage(process.pid)[1])
+            time.sleep(0.02)
+    if process.returncode:
+        sys.exit(f"failed: {' '.join(map(str, command))}")
+    return peak
 
 
 @contextmanager

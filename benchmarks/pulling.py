@@ -3,11 +3,13 @@
 import json
 import sys
 from collections.abc import Iterator
+from statistics import median
 
 from benchmarks.bundles import write_bundles
 from benchmarks.figures import SCALES, Figure, costs
 from benchmarks.importing import loading_rate
 from benchmarks.processes import chartgate, hapi, scratch, timed
+from gateway.sync.pull.passes import REQUESTS_AT_ONCE
 
 # `chartgate sync`, noting each request but those for a next page, whose links do not last.
 NOTING = """
@@ -23,23 +25,30 @@ main()
 """
 FETCHING = """
 import httpx, json, re, sys
-with httpx.Client(timeout=600, trust_env=False) as client:
-    for url, headers in map(json.loads, open(sys.argv[1])):
-        while url:
-            page = client.get(url, headers=headers).content
-            link = re.search(rb'"relation": ?"next",\\s*"url": ?"(.+?)"', page[:4000])
-            url = link and link[1].decode()
+from concurrent.futures import ThreadPoolExecutor
+def fetch(request):
+    url, headers = json.loads(request)
+    while url:
+        page = client.get(url, headers=headers).content
+        link = re.search(rb'"relation": ?"next",\\s*"url": ?"(.+?)"', page[:4000])
+        url = link and link[1].decode()
+with httpx.Client(timeout=600, trust_env=False) as client, ThreadPoolExecutor(int(sys.argv[2])) as pool:
+    list(pool.map(fetch, open(sys.argv[1])))
 """
+ROUNDS = 3
 
 
 def figures() -> Iterator[Figure]:
+    """The noting pull warms the server. Then the two take turns, with as many requests at once."""
     with hapi() as url, scratch() as folder:
-        loaded = 0
+        loaded, requests = 0, folder / "requests"
         for copies in SCALES:
             loading_rate(url, write_bundles(folder / str(copies), copies - loaded))
-            loaded, requests = copies, folder / "requests"
+            loaded, ours, theirs = copies, [], []
             timed(folder / f"noting-{copies}", sys.executable, "-c", NOTING, requests, "sync", "--url", url)
-            theirs = timed(folder, sys.executable, "-c", FETCHING, requests)
-            ours = chartgate(folder / f"home-{copies}", "sync", "--url", url, "--json")
-            work = f"Pull {json.loads(ours.output)['changed']:,} resources from HAPI"
-            yield costs(work, ours.seconds, "fetching and discarding", theirs.seconds, 1.25, "s")
+            for turn in range(ROUNDS):
+                theirs.append(timed(folder, sys.executable, "-c", FETCHING, requests, REQUESTS_AT_ONCE).seconds)
+                seconds, output = chartgate(folder / f"home-{copies}-{turn}", "sync", "--url", url, "--json")
+                ours.append(seconds)
+            work = f"Pull {json.loads(output)['changed']:,} resources from HAPI"
+            yield costs(work, median(ours), "fetching and discarding", median(theirs), 1.25, "s")
