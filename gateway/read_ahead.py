@@ -1,4 +1,4 @@
-"""Runs a generator in another process, so that a second core makes its next items while this one uses the last."""
+"""Makes a generator's next items while the last is being used."""
 
 import gc
 import pickle
@@ -19,8 +19,17 @@ T = TypeVar("T")
 ITEMS_AHEAD = 16
 
 
-def read_ahead(generator: Callable[[A], Iterator[T]], argument: A) -> Iterator[T]:
-    """A new interpreter, since a fork would inherit open databases and the locks of other threads."""
+def in_a_thread(items: Iterator[T]) -> Iterator[T]:
+    """One ahead, for items that are waited for. None of them may be None."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item
+
+
+def in_a_process(generator: Callable[[A], Iterator[T]], argument: A) -> Iterator[T]:
+    """For items that take a core to make. A new interpreter, since a fork would inherit databases and locks."""
     command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
     # In a session of its own, so that Ctrl-C reaches only this process, which then ends it.
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True) as process:

@@ -8,9 +8,9 @@ from pathlib import Path
 from connectors.files import UnreadableFile, files_in, kind_of, messages_in
 from connectors.wearables.exports import holds_wearable_data
 from fhir_mapping.errors import ChartgateError
+from gateway import read_ahead
 from gateway.access.policy import Principal
 from gateway.batches import batched
-from gateway.read_ahead import read_ahead
 from gateway.store.records import V2_SOURCE
 from gateway.store.store import Store
 from gateway.sync.charting import Tally
@@ -78,7 +78,7 @@ class Import:
             folders[file.path.parent].append(file)
         intakes = {folder: self._new_intake() for folder in folders}
         is_large = _size(files) > READ_AHEAD_BYTES
-        for portion in read_ahead(portions, dict(folders)) if is_large else portions(folders):
+        for portion in read_ahead.in_a_process(portions, dict(folders)) if is_large else portions(folders):
             for skipped in portion.skipped:
                 self._notify(f"skipped {skipped}")
             self.done += portion.bytes_done

@@ -12,7 +12,7 @@ from fhir_mapping.bundles import resources_in
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.exact_json import decode, encode
 from fhir_mapping.outline import BadResource, Outline
-from gateway.read_ahead import read_ahead
+from gateway import read_ahead
 from gateway.store.directory import find_chart
 from gateway.store.tables import Event
 from gateway.sync import importing
@@ -247,4 +247,4 @@ def test_a_second_process_reads_what_one_would(store, tmp_path, monkeypatch):
 
 def test_a_reading_process_that_dies_fails_the_import():
     with pytest.raises(ChartgateError, match="the reading process: it ended with status 3"):
-        list(read_ahead(os._exit, 3))
+        list(read_ahead.in_a_process(os._exit, 3))

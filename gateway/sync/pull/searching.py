@@ -9,6 +9,7 @@ from connectors.fhir.profiles import Profile
 from fhir_mapping.bundles import entries_of, resources_in
 from fhir_mapping.outline import Outline
 from fhir_mapping.revisions import as_deleted
+from gateway import read_ahead
 from gateway.sync.pull.landing import Item, Landing
 
 
@@ -56,7 +57,8 @@ class _Search:
         query = self._query
         criteria = {"patient": query.patient or "", "_lastUpdated": query.since and f"ge{query.since}"}
         try:
-            for page in self._landing.client.search(self._type, parameters | {k: v for k, v in criteria.items() if v}):
+            pages = self._landing.client.search(self._type, parameters | {k: v for k, v in criteria.items() if v})
+            for page in read_ahead.in_a_thread(pages):
                 self.gaps.update(f"{self._type} may be incomplete: {doubt}" for doubt in page.doubts)
                 items = [*filter(self._is_wanted, entries_of(page.entries, f"{self._landing.source}, {self._type}"))]
                 self._seen.update(item.id for item in items if isinstance(item, Outline))
