@@ -12,6 +12,8 @@ SERIES_DOCUMENTS = ("labs", "vitals", "observations")
 # What patients measure and report at home is kept apart from those, under code systems of our own.
 WEARABLES, REPORTED = "wearables", "reported"
 HOME_CATEGORY, HOME_SERIES = "urn:chartgate:home-category", "urn:chartgate:home-series"
+PATIENT_SOURCE = "patient"
+"""What patients send. Each record of it stays with the one that its `patient` names, and has no say in who is who."""
 
 DOCUMENT_OF_TYPE = {
     "Patient": "demographics",

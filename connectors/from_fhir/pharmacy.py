@@ -7,11 +7,9 @@ from connectors.contracts import Citation, Dispense, Dose, MedicationOrder
 from fhir_mapping.exact_json import Json
 from fhir_mapping.pages.lines import resource_name
 from fhir_mapping.pages.values import Resolve, Wording
-from fhir_mapping.placement import time_of
+from fhir_mapping.placement import PATIENT_SOURCE, time_of
 from fhir_mapping.times import instant
 from fhir_mapping.wording import concept_text, one_line
-
-PATIENT_SOURCE = "patient"
 
 _HOURS = {"h": 1, "d": 24, "day": 24, "days": 24, "wk": 168, "week": 168, "weeks": 168, "mo": 720}
 

@@ -1,7 +1,6 @@
 """One role's turn on one chart: what it is given, and the commit of what it wrote."""
 
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from connectors.contracts import (
     CalendarConnector,
@@ -52,7 +51,7 @@ class Turn:
         self.agent = Agent(role, self.principal.grants.specialty)
         self.writings = chart.writings
         self.patient = chart.demographics()
-        self.now = Now(store.clock().astimezone(ZoneInfo(store.settings.time_zone)))
+        self.now = Now(store.local_now())
         self.supplies: dict[Any, object] = {
             Agent: self.agent,
             Chart: chart,

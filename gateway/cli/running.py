@@ -80,7 +80,7 @@ def practice_ehr(
 ) -> None:
     """Run a FHIR server of synthetic patients, to rehearse against."""
     from gateway.demo.practice_ehr import running_ehr
-    from gateway.sync.client_keys import client_keys, create_key, jwks
+    from gateway.sync.client_keys import create_first_key, jwks
 
     stop_on_termination()
     with running_ehr(behaviour.value, port) as ehr, suppress(KeyboardInterrupt):
@@ -88,8 +88,7 @@ def practice_ehr(
         connect = f"hapi --url {ehr.url}"
         if behaviour != "plain":
             with open_store() as store:
-                if not client_keys(store.home):
-                    create_key(store.home, "RS384", store.clock())
+                create_first_key(store.home, store.clock())
                 ehr.register("practice", jwks=jwks(store.home))
             connect = f"{behaviour} --url {ehr.url} --client-id practice --group practice --rate 500"
         print(f"Serving {ehr.url}. Ctrl-C stops, and forgets all. In another terminal:", flush=True)
@@ -136,3 +135,5 @@ def _wait_until_stopped(announcement: str) -> None:
         print(f"{announcement} Ctrl-C stops.", flush=True)
         while True:
             signal.pause()
+    if sys.stderr.isatty():
+        notify("Stopping once the work under way is done.")

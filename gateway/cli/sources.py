@@ -28,7 +28,7 @@ def connect(
 ) -> None:
     """Add a FHIR source to the settings."""
     from connectors.fhir.profiles import PROFILES
-    from gateway.sync.client_keys import client_keys, create_key
+    from gateway.sync.client_keys import create_first_key
     from gateway.sync.connecting import add_source
 
     profile = PROFILES.get(vendor, PROFILES["standard"])
@@ -48,8 +48,7 @@ def connect(
     with open_store() as store:
         add_source(store.home, name or str(vendor), source)
         print(f"Added [sources.{name or vendor}] to {store.home.settings_file}.")
-        if client_id and not secret and not client_keys(store.home):
-            create_key(store.home, "RS384", store.clock())
+        if client_id and not secret and create_first_key(store.home, store.clock()):
             print("Made a key. Give the EHR its public half, which `chartgate keys jwks` prints.")
     print("Next: `chartgate doctor`, then `chartgate sync`.")
 

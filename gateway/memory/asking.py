@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import date
-from zoneinfo import ZoneInfo
 
 from connectors.model.errors import ModelError
 from connectors.model.settings import ModelSettings
@@ -40,7 +39,7 @@ class Answer:
 def ask(store: Store, principal: Principal, chart_id: str, question: str) -> Answer:
     if not 0 < len(question.strip()) <= QUESTION_CHARACTERS:
         raise ChartgateError("the question", f"it must have from 1 to {QUESTION_CHARACTERS:,} characters")
-    today = store.clock().astimezone(ZoneInfo(store.settings.time_zone)).date()
+    today = store.local_now().date()
     # The question itself is not recorded: it may say as much about the patient as the chart does.
     with store.read_chart(principal, chart_id, "", page="ask") as chart:
         inquiry = _Inquiry(chart, question, today)

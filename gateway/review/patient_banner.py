@@ -1,7 +1,6 @@
 """What stands above every page of a chart, so that nobody mistakes whose it is."""
 
 from dataclasses import dataclass
-from zoneinfo import ZoneInfo
 
 from fhir_mapping.pages.banner import DIED
 from fhir_mapping.times import instant, years_between
@@ -33,7 +32,7 @@ def patient_banner(store: Store, principal: Principal, chart_id: str) -> Banner:
     with store.read_chart(principal, chart_id, "demographics", page="banner") as chart:
         who, gaps = who_are(chart.session, [chart_id])[chart_id], gap_lines(chart)
         facts = {line.fact.name: line.fact.measures[0].text for line in reversed(banner(chart)) if line.fact}
-        born, today = instant(who.birth_date), store.clock().astimezone(ZoneInfo(store.settings.time_zone))
+        born, today = instant(who.birth_date), store.local_now()
         allergies = lines_of(chart, chart.versions(document="allergies", section="current"))
         return Banner(
             patient=who,

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from threading import Event
 from typing import Self, TypeVar
+from zoneinfo import ZoneInfo
 
 from sqlalchemy.exc import DBAPIError
 from sqlmodel import Session, select
@@ -76,6 +77,9 @@ class Store:
         with suppress(StoreUnavailable, OSError):
             self.seal()
         self.database.close()
+
+    def local_now(self) -> datetime:
+        return self.clock().astimezone(ZoneInfo(self.settings.time_zone))
 
     def write(self, work: Callable[[Transaction], T]) -> T:
         """Commit all that `work` does, or none of it. It runs again if it loses a race, so it must do nothing else."""

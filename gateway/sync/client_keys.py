@@ -35,6 +35,10 @@ def create_key(home: Home, algorithm: Algorithm, signs_from: datetime) -> Client
     return ClientKey(key, signs_from)
 
 
+def create_first_key(home: Home, now: datetime) -> ClientKey | None:
+    return None if client_keys(home) else create_key(home, "RS384", now)
+
+
 def client_keys(home: Home) -> list[ClientKey]:
     """Newest first."""
     keys = (_loaded(file.read_bytes()) for file in home.client_key_files())

@@ -3,13 +3,11 @@
 from collections.abc import Collection
 
 from fhir_mapping.patients import Person
+from fhir_mapping.placement import PATIENT_SOURCE
 from fhir_mapping.references import conditional
 from fhir_mapping.times import dates_conflict
 from gateway.store.records import V2_SOURCE, PatientRecord, record_id
 from gateway.sync.charting import Charting
-
-PATIENT_SOURCE = "patient"
-"""What patients send. Each record of it stays with the one that its `patient` names, and has no say in who is who."""
 
 # A resource may name its patient by a search. Until that finds someone, the search itself has a record.
 _SEARCH = "Patient?identifier="

@@ -8,6 +8,7 @@ from pathlib import Path
 from connectors.files import UnreadableFile, files_in, kind_of, messages_in
 from connectors.wearables.exports import holds_wearable_data
 from fhir_mapping.errors import ChartgateError
+from fhir_mapping.placement import PATIENT_SOURCE
 from gateway import read_ahead
 from gateway.access.policy import Principal
 from gateway.batches import batched
@@ -17,7 +18,6 @@ from gateway.sync.charting import Tally
 from gateway.sync.fhir_files import InputFile, portions
 from gateway.sync.fhir_intake import FhirIntake
 from gateway.sync.hl7v2.inbox import MESSAGES_AT_ONCE, Inbox
-from gateway.sync.identity import PATIENT_SOURCE
 
 # Less than this on disk is read before another interpreter could start.
 READ_AHEAD_BYTES = 2**21

@@ -7,6 +7,7 @@ from sqlmodel import col, select
 
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.exact_json import Json, decode
+from fhir_mapping.placement import PATIENT_SOURCE
 from fhir_mapping.revisions import linked_patients, retired, surviving, unlinked
 from fhir_mapping.v2.changes import resource_id
 from gateway.access.policy import Principal
@@ -15,7 +16,6 @@ from gateway.store.store import Store
 from gateway.store.tables import Identifier, Link
 from gateway.store.transaction import Transaction
 from gateway.sync.charting import Charting
-from gateway.sync.identity import PATIENT_SOURCE
 
 
 def join_charts(charting: Charting, retired_chart: str, surviving_chart: str, cause: str) -> None:

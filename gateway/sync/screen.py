@@ -9,9 +9,8 @@ from sqlmodel import col
 
 from connectors.contracts import Citation, Demographics, LabArrival, LabResult, Measurement
 from connectors.from_fhir.labs import lab_result, was_done
-from connectors.from_fhir.pharmacy import PATIENT_SOURCE
 from fhir_mapping.exact_json import decode
-from fhir_mapping.placement import RETRACTED, SERIES_DOCUMENTS, WEARABLES
+from fhir_mapping.placement import PATIENT_SOURCE, RETRACTED, SERIES_DOCUMENTS, WEARABLES
 from fhir_mapping.times import stamp
 from fhir_mapping.wearables.samples import milliseconds_of
 from fhir_mapping.wearables.stretches import Stretch

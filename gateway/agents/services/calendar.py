@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from datetime import datetime, timedelta
 from itertools import islice
-from zoneinfo import ZoneInfo
 
 from sqlmodel import Session, col, select
 
@@ -21,7 +20,7 @@ _FURTHEST = timedelta(days=366)
 
 class StoredCalendar(Service):
     def free_slots(self, clinic: str, until: datetime) -> list[datetime]:
-        now = self._store.clock().astimezone(ZoneInfo(self._store.settings.time_zone))
+        now = self._store.local_now()
         if not (hours := self._store.tables[CLINICS].get(clinic)):
             return []
         with self._read(APPOINTMENTS, page="free slots") as chart:

@@ -3,7 +3,6 @@
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime, time
 from functools import partial
-from zoneinfo import ZoneInfo
 
 from sqlmodel import Session, select
 
@@ -97,7 +96,7 @@ class StoredChart(Service):
 def demographics_of(store: Store, chart: ChartReader) -> Demographics:
     patients = [decode(version.content) for version in chart.versions(document="demographics", section="patient")]
     births = [birth for record in chart.records if (birth := instant(record.birth_date))]
-    today = datetime.combine(store.clock().astimezone(ZoneInfo(store.settings.time_zone)), time(), UTC)
+    today = datetime.combine(store.local_now(), time(), UTC)
     return Demographics(
         age_years=years_between(min(births), today) if births else None,
         is_deceased=any(each.get("deceasedBoolean") is True or "deceasedDateTime" in each for each in patients),

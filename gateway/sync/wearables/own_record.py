@@ -6,11 +6,11 @@ from hashlib import sha256
 
 from fhir_mapping.exact_json import Json, encode
 from fhir_mapping.outline import outline
+from fhir_mapping.placement import PATIENT_SOURCE
 from gateway.access.policy import GATEWAY, Principal, authorise
 from gateway.store.records import PatientRecord
 from gateway.store.transaction import Transaction
 from gateway.sync.charting import Charting
-from gateway.sync.identity import PATIENT_SOURCE
 from skills.alerts.policy import ALERTING
 
 _FRESH_FOR = timedelta(hours=4)

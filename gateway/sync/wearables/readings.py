@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from sqlmodel import col, select
 
 from fhir_mapping.exact_json import decode
-from fhir_mapping.placement import WEARABLES
+from fhir_mapping.placement import PATIENT_SOURCE, WEARABLES
 from fhir_mapping.times import sortable
 from fhir_mapping.wearables.metrics import Metric
 from fhir_mapping.wearables.samples import UNNAMED_DEVICE, Item, Measurement, NotCharted, Setting, day_of, moment_of
@@ -24,7 +24,6 @@ from gateway.store.store import Store
 from gateway.store.tables import Record, Version
 from gateway.store.transaction import Transaction
 from gateway.sync.charting import Tally
-from gateway.sync.identity import PATIENT_SOURCE
 from gateway.sync.wearables.own_record import OwnRecord, resource_id
 
 FULL_STRETCH = 120

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlmodel import col, select
 
 from fhir_mapping.errors import ChartgateError
-from fhir_mapping.placement import REPORTED
+from fhir_mapping.placement import PATIENT_SOURCE, REPORTED
 from fhir_mapping.times import stamp
 from fhir_mapping.wearables.reports import DoseReport, SymptomReport
 from fhir_mapping.wearables.samples import CLOCK_DRIFT
@@ -13,7 +13,6 @@ from gateway.access.policy import Principal
 from gateway.store.store import Store
 from gateway.store.tables import Version
 from gateway.store.transaction import Transaction
-from gateway.sync.identity import PATIENT_SOURCE
 from gateway.sync.wearables.own_record import OwnRecord, resource_id
 
 

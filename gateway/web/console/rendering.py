@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -95,7 +94,7 @@ def page(request: Request, template: str, status: int = 200, /, **context: Any) 
         "confirmation": _CONFIRMATIONS.get(request.query_params.get("done", "")),
         "query": request.query_params,
         "here": partial(_here, request),
-        "now": store.clock().astimezone(ZoneInfo(store.settings.time_zone)),
+        "now": store.local_now(),
     }
     return HTMLResponse(_TEMPLATES.get_template(f"{template}.html").render(frame | context), status)
 
