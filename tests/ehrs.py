@@ -40,8 +40,8 @@ class Site:
     def pull(self, **wanted):
         return pulled(self.store, "ehr", self.notices, **wanted)
 
-    def charted(self, resource_type, who="ada"):
-        return {resource["id"]: resource for resource in resources(self.store, who, resource_type)}
+    def charted(self, resource_type):
+        return {resource["id"]: resource for resource in resources(self.store, "ada", resource_type)}
 
 
 def pulled(store, source, notices=None, **wanted):

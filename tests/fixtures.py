@@ -1,15 +1,18 @@
 import json
+import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
+from connectors.mllp.client import MllpClient
 from gateway.agents.sandbox.launcher import Sandbox
 from gateway.demo.practice_ehr import running_ehr
 from gateway.home import Home
@@ -102,6 +105,26 @@ def ehr_url():
         yield ehr.url
 
 
+@dataclass
+class Served:
+    process: subprocess.Popen
+    url: str
+    mllp_port: int
+    log: str | None = None
+    """Known once it has stopped."""
+
+    def send(self, message):
+        with closing(MllpClient("127.0.0.1", self.mllp_port)) as client:
+            assert client.send(message).code == "AA"
+
+    def kill_workers(self):
+        """How many there were."""
+        workers = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text().split()
+        for worker in workers:
+            os.kill(int(worker), signal.SIGKILL)
+        return len(workers)
+
+
 class Chartgate:
     """The installed command, as a user runs it."""
 
@@ -121,7 +144,7 @@ class Chartgate:
             try:
                 ports = re.findall(r":(\d+)", process.stdout.readline())
                 assert ports, process.stderr.read()
-                server = SimpleNamespace(process=process, url=f"http://127.0.0.1:{ports[0]}", mllp_port=int(ports[1]))
+                server = Served(process, f"http://127.0.0.1:{ports[0]}", int(ports[1]))
                 yield server
             finally:
                 process.terminate()

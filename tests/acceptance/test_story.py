@@ -1,17 +1,12 @@
 """The main job, driven from outside as a user would drive it."""
 
-import os
 import re
-import signal
 from base64 import b64decode
-from contextlib import closing
 from datetime import UTC, datetime
-from pathlib import Path
 
 import httpx
 import pytest
 
-from connectors.mllp.client import MllpClient
 from gateway.demo.messages import AUTHORITY, LAB, critical_potassium, record_number
 from gateway.demo.patients import seed
 from tests.samples import SYNTHEA, eventually, oru
@@ -20,11 +15,6 @@ from tests.samples import SYNTHEA, eventually, oru
 @pytest.fixture(params=["practice EHR", "HAPI"])
 def server_url(request):
     return request.getfixturevalue("hapi_url" if request.param == "HAPI" else "ehr_url")
-
-
-def send(server, message):
-    with closing(MllpClient("127.0.0.1", server.mllp_port)) as client:
-        assert client.send(message).code == "AA"
 
 
 def test_from_the_ehr_to_a_confined_agent_and_back(chartgate, home, server_url, sandbox):
@@ -37,7 +27,7 @@ def test_from_the_ehr_to_a_confined_agent_and_back(chartgate, home, server_url, 
     assert chartgate.json("alerts") == []
     with chartgate.serving() as server:
         assert httpx.get(f"{server.url}/health").status_code == 200
-        send(server, critical_potassium(patient, datetime.now(UTC)))
+        server.send(critical_potassium(patient, datetime.now(UTC)))
         (note,) = eventually(lambda: chartgate.json("notes"))
         ((chart,), (alert,)) = chartgate.json("patients"), chartgate.json("alerts")
         assert (alert["patient"], alert["priority"], alert["by"]) == (chart["id"], "emergency", "patient-agent")
@@ -74,11 +64,8 @@ def test_the_demo_reuses_its_own_home_but_never_one_with_other_data(chartgate):
 
 def test_a_killed_gateway_and_killed_workers_lose_nothing(chartgate, database, sandbox):
     with chartgate.serving() as server:
-        children = Path(f"/proc/{server.process.pid}/task/{server.process.pid}/children").read_text().split()
-        assert len(children) == 2
-        for worker in children:
-            os.kill(int(worker), signal.SIGKILL)
-        send(server, oru(datetime.now(UTC)))
+        assert server.kill_workers() == 2
+        server.send(oru(datetime.now(UTC)))
         server.process.kill()
     with chartgate.serving():
         assert len(eventually(lambda: chartgate.json("notes"))) == len(chartgate.json("alerts")) == 1

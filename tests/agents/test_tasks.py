@@ -1,11 +1,8 @@
 """Ad hoc tasks and worded notes, with a model that says what it is told to, and with a real one."""
 
-import os
 import re
-import signal
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Literal
 
 import pytest
@@ -269,8 +266,7 @@ def test_a_served_gateway_escalates_and_drafts_while_the_model_hangs(chartgate, 
         eventually(lambda: len(notes(store)) == 2)
         assert [alert.page.writer for alert in alerts(store)] == ["patient-agent"] * 2
         assert [run.state for run in rows(store, Run, queue="model")].count("done") == 0
-        for worker in Path(f"/proc/{server.process.pid}/task/{server.process.pid}/children").read_text().split():
-            os.kill(int(worker), signal.SIGKILL)
+        server.kill_workers()
 
 
 def test_the_real_small_model_stays_within_its_role(store_with, real_model, sandbox):

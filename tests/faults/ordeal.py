@@ -20,9 +20,10 @@ from gateway.sync.push.outbox import file_what_is_due
 from tests.ehrs import pulled
 from tests.faults import promises
 from tests.faults.deployments import DEPLOYMENTS
-from tests.faults.outside import Ehr, Stub, failing_model
+from tests.faults.outside import Ehr, failing_model
 from tests.faults.traffic import Senders, plan
 from tests.samples import CLINICIAN, patient
+from tests.services.stub import Stub
 
 CONNECTIONS = 4
 SETTINGS = """

@@ -23,7 +23,6 @@ from gateway.settings import checked_settings, load_settings
 from gateway.store.processes import Heartbeat
 from gateway.store.store import Store
 from gateway.store.tables import Process
-from tests.acceptance.test_story import send
 from tests.samples import eventually, rows
 from tests.services.brokers import Redis
 
@@ -44,7 +43,7 @@ def test_the_main_story_on_postgresql_and_rabbitmq(
         monkeypatch.setenv("CHARTGATE_HOME", str(tmp_path / "another machine"))
         with chartgate.working() as worker:
             monkeypatch.setenv("CHARTGATE_HOME", str(home.path))
-            send(server, critical_potassium(patient, datetime.now(UTC)))
+            server.send(critical_potassium(patient, datetime.now(UTC)))
             note = eventually(lambda: chartgate.json("notes"))[0]
             chartgate("notes", "approve", note["id"], "--clinician", "Dr Tester")
             reference = eventually(

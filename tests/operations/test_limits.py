@@ -28,8 +28,8 @@ from gateway import cli
 from gateway.home import Home
 from gateway.store.credentials.tokens import issue_token
 from gateway.store.store import Store
-from tests.faults.outside import Stub
 from tests.samples import OPERATOR, load, oru, patient
+from tests.services.stub import Stub
 
 MIB = 2**20
 MEMORY_CAP = 768 * MIB

@@ -23,8 +23,8 @@ from gateway.store.tables import Filing, Run
 from gateway.sync.hl7v2.listener import mllp_listener
 from gateway.sync.pull.following import Follower
 from gateway.web.server import http_server
-from tests.faults.outside import Stub
 from tests.samples import OPERATOR, oru, patient, pid, receive
+from tests.services.stub import Stub
 
 LAB = "LAB@FERNHILL"
 

@@ -19,8 +19,8 @@ from gateway.store.credentials.tokens import issue_token
 from gateway.store.store import Store
 from gateway.store.tables import Run
 from tests.ehrs import pulled
-from tests.faults.outside import Stub
 from tests.samples import OPERATOR, eventually, hl7, import_paths, notes, oru, patient, pid, potassium, rows
+from tests.services.stub import Stub
 
 NAME = "Zebulonia"
 OUTCOME = encode({"resourceType": "OperationOutcome", "issue": [{"severity": "error", "diagnostics": NAME}]})

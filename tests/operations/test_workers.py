@@ -8,9 +8,8 @@ from itertools import pairwise
 from gateway.store.processes import count_by_job
 from gateway.store.store import Store
 from gateway.store.tables import PagerMessage, Process, Run
-from tests.acceptance.test_story import send
-from tests.faults.outside import Stub
 from tests.samples import alerts, eventually, oru, receive, rows
+from tests.services.stub import Stub
 
 
 def running(store):
@@ -59,7 +58,7 @@ def test_stopping_finishes_the_run_and_the_page_that_are_under_way(chartgate, ho
         with Store(home) as store:
             with chartgate.serving() as server:
                 eventually(lambda: len(running(store)) == 4)
-                send(server, oru(datetime.now(UTC)))
+                server.send(oru(datetime.now(UTC)))
                 eventually(lambda: len(set(slow.paths)) == 2)
                 (under_way,) = rows(store, Run, queue="model", state="running")
             assert [(run.state, run.failures) for run in rows(store, Run, id=under_way.id)] == [("done", 0)]

@@ -59,16 +59,14 @@ def states(site, page, steps=2, document="drafts"):
     return found
 
 
-def fail_once(monkeypatch, error, after_sending=False):
+def fail_once(monkeypatch, error):
     create = FhirClient.create
 
-    def create_and_fail(client, resource):
+    def fail(*_):
         monkeypatch.setattr(FhirClient, "create", create)
-        if after_sending:
-            create(client, resource)
         raise error
 
-    monkeypatch.setattr(FhirClient, "create", create_and_fail)
+    monkeypatch.setattr(FhirClient, "create", fail)
 
 
 def test_a_note_is_filed_once_by_the_vendors_rules_and_its_return_is_no_news(site, note):
