@@ -26,9 +26,11 @@ def create(
     from gateway.sync.client_keys import PUBLISHED_BEFORE_USE, client_keys, create_key
 
     with open_store() as store:
-        signs_from = store.clock() if now or not client_keys(store.home) else store.clock() + PUBLISHED_BEFORE_USE
+        is_at_once = now or not client_keys(store.home)
+        signs_from = store.clock() if is_at_once else store.clock() + PUBLISHED_BEFORE_USE
         made = create_key(store.home, algorithm.value, signs_from)
-    print(f"Key {made.key.kid} signs from {signs_from:%Y-%m-%d %H:%M} UTC. Publish `chartgate keys jwks` before then.")
+    when = "now" if is_at_once else "before then"
+    print(f"Key {made.key.kid} signs from {signs_from:%Y-%m-%d %H:%M} UTC. Publish `chartgate keys jwks` {when}.")
 
 
 @keys.command("list")

@@ -21,7 +21,7 @@ def paging(limit: Annotated[int, typer.Option(min=1, max=10**6)] = 100, as_json:
     if as_json:
         print_json([{**message.model_dump(exclude={"record"}), "patient": chart} for message, chart in found])
         return
-    headings = ("Id", "Time (UTC)", "Kind", "Priority", "Recipient", "Alert", "Chart", "State", "By, or problem")
+    headings = ("ID", "AT (UTC)", "KIND", "PRIORITY", "RECIPIENT", "ALERT", "CHART", "STATE", "BY, OR PROBLEM")
     rows = (
         (
             m.id,
