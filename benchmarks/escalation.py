@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
+from statistics import median
 
 from benchmarks.figures import Figure, costs, p99, within
 from benchmarks.intake import measure
@@ -19,9 +20,9 @@ from gateway.home import Home
 from gateway.store.directory import list_charts
 from gateway.store.store import Store
 
-RESULTS, WAITING = 100, 1000
+RESULTS, WAITING = 200, 1000
 # Each enrolled patient has two scheduled runs, which lead to more.
-PATIENTS = 1500
+PATIENTS = 3000
 
 
 def milliseconds_to_escalate(port: int, database: sqlite3.Connection) -> Iterator[float]:
@@ -53,11 +54,13 @@ def enrol_everyone(home: Path) -> None:
 def figures() -> Iterator[Figure]:
     with scratch() as home, served(home) as gateway, closing(sqlite3.connect(home / "chartgate.db")) as database:
         measure(gateway.mllp_port, [admission() for _ in range(PATIENTS)])
-        idle = p99(list(milliseconds_to_escalate(gateway.mllp_port, database)))
+        idle = list(milliseconds_to_escalate(gateway.mllp_port, database))
         enrol_everyone(home)
         time.sleep(10)
-        busy = p99(list(milliseconds_to_escalate(gateway.mllp_port, database)))
+        busy = list(milliseconds_to_escalate(gateway.mllp_port, database))
         assert waiting(database) >= WAITING, "the backlog did not last"
-    work = f"Critical result to escalation, p99, over {WAITING:,} runs waiting"
-    yield costs(work, busy, "idle", idle, 2, "ms")
-    yield within(work, busy, 100, "ms")
+    work = f"Critical result to escalation, over {WAITING:,} runs waiting"
+    yield costs(f"{work}: p99", p99(busy), "idle", p99(idle), 2, "ms")
+    yield within(f"{work}: p99", p99(busy), 100, "ms")
+    for name, of in (("median", median), ("slowest", max)):
+        yield Figure(f"{work}: {name}", f"{of(busy):.0f} ms", f"idle: {of(idle):.0f}")
