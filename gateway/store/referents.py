@@ -12,7 +12,9 @@ from gateway.store.tables import Alias, Version
 
 _AT_ONCE = 500
 _NAMES: BindParameter[str] = bindparam("names", expanding=True)
-_ALIASES = select(Alias).where(col(Alias.alias).in_(_NAMES), col(Alias.source) == bindparam("source"))
+_ALIASES = select(Alias.alias, Alias.type, Alias.id).where(
+    col(Alias.alias).in_(_NAMES), col(Alias.source) == bindparam("source")
+)
 _VERSIONS = select(Version).where(col(Version.id).in_(_NAMES), col(Version.source) == bindparam("source"))
 
 
@@ -47,7 +49,7 @@ class Referents:
     def _targets(self, source: str, references: list[str]) -> dict[str, list[Target]]:
         aliased = defaultdict(list)
         names = [normalised(reference) for reference in references if reference.isprintable()]
-        for alias in self._session.exec(_ALIASES, params={"source": source, "names": names}):
+        for alias in self._session.connection().execute(_ALIASES, {"source": source, "names": names}):
             aliased[alias.alias].append(Target(alias.type, alias.id))
         return {each: aliased[normalised(each)] or list(filter(None, [target_of(each)])) for each in references}
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby, product
 
-from sqlalchemy import Alias, ColumnElement, Table, bindparam, exists, or_, true
+from sqlalchemy import ColumnElement, FromClause, bindparam, exists, or_, true
 from sqlmodel import Session, col, select
 
 from fhir_mapping.exact_json import decode
@@ -17,7 +17,7 @@ from gateway.store.tables import Record, Version, table_of
 _ORIGINAL = table_of(Version).alias("original").c
 
 
-def _results_in(records: str, versions: Table | Alias) -> tuple[ColumnElement[bool], ...]:
+def _results_in(records: str, versions: FromClause) -> tuple[ColumnElement[bool], ...]:
     return (
         versions.c.record.in_(bindparam(records, expanding=True)),
         versions.c.current == true(),

@@ -145,7 +145,7 @@ def _note_lines(chart: ChartReader, notes: Sequence[Version]) -> list[Line]:
 
 
 def _descriptions(chart: ChartReader, notes: list[Version]) -> dict[Citation, str]:
-    rows = chart.session.exec(_DESCRIPTIONS, params={"ids": [note.id for note in notes]})
+    rows = chart.session.connection().execute(_DESCRIPTIONS, {"ids": [note.id for note in notes]})
     return {Citation(row.source, row.type, row.id, row.number): row.text for row in rows}
 
 
