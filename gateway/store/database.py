@@ -30,6 +30,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, Operationa
 from sqlmodel import Session
 
 from fhir_mapping.errors import ChartgateError
+from gateway.batches import batched
 from gateway.home import private
 
 # PostgreSQL's codes for a serialisation failure, a deadlock and a key that another writer has just taken.
@@ -42,6 +43,8 @@ _SESSION_SETTINGS = """
     SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_user_timeout = 30000;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
 """
+# SQLite may take no more in one statement, and PostgreSQL takes only twice as many.
+_MOST_PARAMETERS = 32_766
 
 
 class StoreUnavailable(ChartgateError):
@@ -127,11 +130,11 @@ class Lookup:
     key: ColumnElement[Any]
 
     def rows(self, connection: Connection, values: Collection[str | bytes]) -> Sequence[Row[Any]]:
-        if not values:
-            return ()
-        mark = "?" if connection.dialect.positional else "%s"
-        sql = f"{_up_to_values(connection.dialect, self)} IN ({','.join([mark] * len(values))})"
-        return connection.exec_driver_sql(sql, tuple(values)).all()
+        mark, rows = "?" if connection.dialect.positional else "%s", list[Row[Any]]()
+        for some in batched(dict.fromkeys(values), _MOST_PARAMETERS):
+            sql = f"{_up_to_values(connection.dialect, self)} IN ({','.join([mark] * len(some))})"
+            rows += connection.exec_driver_sql(sql, tuple(some)).all()
+        return rows
 
 
 @lru_cache(maxsize=256)

@@ -4,16 +4,17 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import create_engine, text
+from sqlalchemy import create_engine, select, text
 from sqlmodel import SQLModel
 
 from fhir_mapping.errors import ChartgateError
 from gateway.access.policy import GATEWAY
 from gateway.store.audit import Audit
+from gateway.store.database import Lookup
 from gateway.store.migrations import migrate, run_migrations, stored_format
 from gateway.store.pages import append_page
 from gateway.store.store import Store
-from gateway.store.tables import AuthoredPage, Event, Version
+from gateway.store.tables import AuthoredPage, Event, Version, table_of
 from skills.contract import Writing
 from tests.samples import charts, load, oru, patient, potassium, receive, rows, values
 
@@ -98,3 +99,10 @@ def test_concurrent_writers_and_sealers_lose_nothing(store, clock):
     store.seal()
     assert sorted(event.position for event in rows(store, Event)) == list(range(1, len(rows(store, Event)) + 1))
     assert list(Audit(store).problems()) == []
+
+
+def test_a_look_up_takes_more_values_than_a_statement_may_have_parameters(store):
+    load(store, patient())
+    versions = table_of(Version).c
+    lookup, ids = Lookup(select(versions.id), versions.id), ["ada", *map(str, range(260_000)), "ada"]
+    assert store.write(lambda transaction: transaction.look_up(lookup, ids)) == [("ada",)]
