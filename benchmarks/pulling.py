@@ -9,7 +9,7 @@ from benchmarks.bundles import write_bundles
 from benchmarks.figures import SCALES, Figure, costs
 from benchmarks.importing import loading_rate
 from benchmarks.processes import chartgate, hapi, scratch, timed
-from gateway.sync.pull.passes import REQUESTS_AT_ONCE
+from connectors.fhir.transport import REQUESTS_AT_ONCE
 
 # `chartgate sync`, noting each request but those for a next page, whose links do not last.
 NOTING = """

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from email.utils import parsedate_to_datetime
 from itertools import count
-from threading import Lock
+from threading import Lock, Semaphore
 
 import httpx
 
@@ -19,6 +19,7 @@ from connectors.fhir.profiles import PROFILES
 FHIR_JSON = "application/fhir+json"
 TIMEOUT = httpx.Timeout(60, connect=10)
 MAX_ANSWER_BYTES = 256 * 2**20
+REQUESTS_AT_ONCE = 4
 ATTEMPTS = 5
 REDIRECTS = 3
 LONGEST_RETRY_AFTER = 120
@@ -53,6 +54,7 @@ class Transport:
         self.outcome_codes = PROFILES["standard"].outcome_codes
         self.pace = Pace()
         self.http = bounded_client(MAX_ANSWER_BYTES, base_url=base_url, headers=_HEADERS, timeout=TIMEOUT)
+        self._turns = Semaphore(REQUESTS_AT_ONCE)
 
     def is_own(self, url: httpx.URL) -> bool:
         base = self.http.base_url
@@ -72,7 +74,8 @@ class Transport:
         self, method: str, link: str | httpx.URL, body: bytes | None = None, headers: Mapping[str, str] = {}
     ) -> httpx.Response:
         """A successful answer, read whole."""
-        return _read_whole(method, self.open(method, link, body, headers))
+        with self._turns:
+            return _read_whole(method, self.open(method, link, body, headers))
 
     def open(
         self,

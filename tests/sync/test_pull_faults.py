@@ -1,14 +1,21 @@
 """One thing wrong at the server must cost only that thing."""
 
+import re
+import time
+from contextlib import closing
+
 import pytest
 
 from connectors.failures import Declined, NotSent, OutcomeUnknown
 from connectors.fhir.outcomes import Forbidden
 from connectors.fhir.transport import Transport
+from fhir_mapping.exact_json import encode
 from gateway.demo.practice_ehr import running_ehr
+from gateway.settings.exchange import SourceSettings
 from gateway.sync.pull.following import Follower
-from tests.ehrs import only
+from tests.ehrs import only, pulled
 from tests.samples import charts, patient, potassium, text, values
+from tests.services.stub import Stub
 from tests.sync.test_pulling import DRUG, GROUP, ORDER, bob
 
 
@@ -102,3 +109,34 @@ def test_another_server_under_the_same_name_is_not_taken_for_the_first(site):
         site.configure(url=other.url, client_id=None, moved_from=site.ehr.url)
         assert "someone else" in site.pull().problems[0].cause
     assert ([chart.name for chart in charts(site.store)], values(site.store, "ada")) == (["Ada Quill"], ["4.1"])
+
+
+def test_reading_ahead_adds_nothing_to_the_requests_at_once(store):
+    types, waiting, counts = ("MedicationRequest", "Condition", "Procedure", "Immunization"), [], []
+    searchable = [
+        {"type": type, "interaction": [{"code": "search-type"}], "searchParam": [{"name": "patient"}]} for type in types
+    ]
+    capabilities = {
+        "resourceType": "CapabilityStatement",
+        "fhirVersion": "4.0.1",
+        "rest": [{"mode": "server", "resource": searchable}],
+    }
+
+    def page(type, number):
+        order = ORDER | {"id": f"o{number}", "medicationReference": {"reference": f"Medication/m{number}"}}
+        following = [{"relation": "next", "url": f"{server.url}/{type}?page={number + 1}"}] if number < 6 else []
+        return {"resourceType": "Bundle", "entry": [{"resource": order}], "link": following}
+
+    def answer(path):
+        waiting.append(path)
+        counts.append(len(waiting))
+        time.sleep(0.1)
+        waiting.remove(path)
+        type, id = re.match(r"/(\w+)/?(\w*)", path).groups()
+        known = {"metadata": capabilities, "Patient": patient(), "Medication": DRUG | {"id": id}}
+        return 200, encode(known.get(type) or page(type, int(path.partition("?page=")[2] or 1)))
+
+    with closing(Stub(answer)) as server:
+        store.settings.sources["ehr"] = SourceSettings(url=server.url, patients=["ada"], requests_per_second=2000)
+        assert pulled(store, "ehr").changed == 13
+    assert max(counts) <= 4

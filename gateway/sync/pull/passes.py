@@ -9,6 +9,7 @@ from functools import partial
 
 from connectors.failures import ConnectorError, Declined, OutcomeUnknown
 from connectors.fhir.outcomes import Gone
+from connectors.fhir.transport import REQUESTS_AT_ONCE
 from fhir_mapping.bundles import resources_in
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.exact_json import decode
@@ -27,7 +28,6 @@ from gateway.sync.pull.marks import Marks
 from gateway.sync.pull.scopes import Scope
 from gateway.sync.sources import FOLLOWED_TYPES, connected, settings_of
 
-REQUESTS_AT_ONCE = 4
 # A pull that goes on after a crash takes last, and again, the patients that it finished longer ago than this.
 STILL_FRESH = timedelta(minutes=10)
 
