@@ -5,10 +5,10 @@ import pickle
 import signal
 import subprocess
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from threading import Semaphore
 from typing import TypeVar
 
 from fhir_mapping.errors import ChartgateError
@@ -16,7 +16,7 @@ from fhir_mapping.errors import ChartgateError
 A = TypeVar("A")
 T = TypeVar("T")
 
-ITEMS_AHEAD = 16
+BYTES_AHEAD = 2**24
 
 
 def in_a_thread(items: Iterator[T]) -> Iterator[T]:
@@ -49,17 +49,19 @@ def in_a_process(generator: Callable[[A], Iterator[T]], argument: A) -> Iterator
 
 def _produce() -> None:
     generator, argument = pickle.load(sys.stdin.buffer)
-    room = Semaphore(ITEMS_AHEAD)
-
-    def send(pickled: bytes) -> None:
-        sys.stdout.buffer.write(pickled)
-        sys.stdout.buffer.flush()
-        room.release()
-
+    sendings, bytes_ahead = deque[Future[int]](), 0
     with ThreadPoolExecutor(1) as sender:
-        for item in generator(argument):
-            room.acquire()
-            sender.submit(send, pickle.dumps(item))
+        for pickled in map(pickle.dumps, generator(argument)):
+            sendings.append(sender.submit(_send, pickled))
+            bytes_ahead += len(pickled)
+            while bytes_ahead > BYTES_AHEAD:
+                bytes_ahead -= sendings.popleft().result()
+
+
+def _send(pickled: bytes) -> int:
+    sys.stdout.buffer.write(pickled)
+    sys.stdout.buffer.flush()
+    return len(pickled)
 
 
 if __name__ == "__main__":

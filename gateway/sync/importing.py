@@ -21,6 +21,8 @@ from gateway.sync.hl7v2.inbox import MESSAGES_AT_ONCE, Inbox
 
 # Less than this on disk is read before another interpreter could start.
 READ_AHEAD_BYTES = 2**21
+# In another process these would name other files.
+_OWN_DESCRIPTORS = ("/dev/stdin", "/dev/fd/", "/proc/self/")
 
 
 class Import:
@@ -77,8 +79,9 @@ class Import:
         for file in files:
             folders[file.path.parent].append(file)
         intakes = {folder: self._new_intake() for folder in folders}
-        is_large = _size(files) > READ_AHEAD_BYTES
-        for portion in read_ahead.in_a_process(portions, dict(folders)) if is_large else portions(folders):
+        is_redirected = any(str(file.path).startswith(_OWN_DESCRIPTORS) for file in files)
+        reads_ahead = _size(files) > READ_AHEAD_BYTES and not is_redirected
+        for portion in read_ahead.in_a_process(portions, dict(folders)) if reads_ahead else portions(folders):
             for skipped in portion.skipped:
                 self._notify(f"skipped {skipped}")
             self.done += portion.bytes_done

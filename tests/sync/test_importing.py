@@ -2,6 +2,7 @@ import gzip
 import os
 import shutil
 from itertools import permutations
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -248,3 +249,11 @@ def test_a_second_process_reads_what_one_would(store, tmp_path, monkeypatch):
 def test_a_reading_process_that_dies_fails_the_import():
     with pytest.raises(ChartgateError, match="the reading process: it ended with status 3"):
         list(read_ahead.in_a_process(os._exit, 3))
+
+
+def test_a_large_file_may_be_named_by_its_descriptor(store, tmp_path, monkeypatch):
+    monkeypatch.setattr(importing, "READ_AHEAD_BYTES", 0)
+    (file := tmp_path / "ada.json").write_bytes(encode(patient()))
+    with file.open() as redirected:
+        tally = import_paths(store, Path(f"/dev/fd/{redirected.fileno()}"))
+    assert (tally.changed, tally.problems) == (1, [])
