@@ -12,6 +12,7 @@ from threading import Thread
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.pages.markdown import markdown
 from gateway.access.policy import Principal
+from gateway.batches import batched
 from gateway.home import Home
 from gateway.memory.nodes import Folder, Sheet
 from gateway.memory.pages.chart import chart_folder
@@ -25,6 +26,7 @@ File = tuple[str, str]
 
 # A process takes as long to start as a few charts take to render, and more than four would outrun the writing.
 _CHARTS_PER_PROCESS, _MOST_PROCESSES = 8, 4
+_CHARTS_AT_ONCE = 100
 
 _own_store: Store
 """That of a rendering process."""
@@ -43,7 +45,9 @@ def tree_files(store: Store, principal: Principal) -> Generator[File, None, None
         processes, get_context("spawn"), _begin, (store.home, store.settings, gc.get_threshold())
     )
     try:
-        yield from (file for files in pool.map(partial(_chart_files, principal), charts) for file in files)
+        # Some at a time, or a slow disk would leave every rendered chart waiting in memory.
+        for some in batched(charts, _CHARTS_AT_ONCE):
+            yield from (file for files in pool.map(partial(_chart_files, principal), some) for file in files)
     except BrokenExecutor:
         raise ChartgateError("the mirror", "one of its processes ended", "check that there is enough memory") from None
     finally:
