@@ -15,8 +15,9 @@ install: .venv/installed
 demo: install
 	@$(BIN)/chartgate demo
 
+# Three fill two cores, since many tests wait for a lease to end or a server to stop.
 test: install
-	$(BIN)/python -m pytest --numprocesses 2
+	$(BIN)/python -m pytest --numprocesses 3
 
 lint: install
 	$(BIN)/ruff check
