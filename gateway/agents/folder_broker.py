@@ -65,4 +65,7 @@ class Transport(filesystem.Transport):
 def _bell(folder: Path, queue: str) -> FileIO:
     with suppress(FileExistsError):
         os.mkfifo(folder / queue, 0o600)
+    # A copy of the home may have made it a plain file, which would ring without end.
+    if not (folder / queue).is_fifo():
+        raise OSError
     return FileIO(os.open(folder / queue, os.O_RDWR | os.O_NONBLOCK), "r+")

@@ -32,3 +32,13 @@ def test_a_delivery_reaches_a_worker_that_is_already_waiting(has_pipes, home, mo
                 with suppress(TimeoutError):
                     reading.drain_events()
     assert [message.decode()[0] for message in taken] == [["a run"]]
+
+
+def test_a_bell_that_was_copied_as_a_plain_file_does_not_keep_a_worker_awake(home, monkeypatch):
+    rung, select = [], folder_broker.select
+    monkeypatch.setattr(folder_broker, "select", lambda *what: rung.extend(select(*what)[0]) or ([], [], []))
+    with Store(home) as store, celery_app(store) as app, app.connection_for_read() as reading:
+        (home.folder("bells") / "runs").touch()
+        with Consumer(reading, [Queue("runs")], no_ack=True), pytest.raises(TimeoutError):
+            reading.drain_events()
+    assert rung == []
