@@ -13,7 +13,7 @@ import uvloop
 
 from connectors.mllp.framing import Deframer, Frame, framed
 
-FRAMES_AT_ONCE = 100
+FRAMES_AT_ONCE, BYTES_AT_ONCE = 100, 2**20
 SECONDS_TO_FLUSH = 2
 LARGE_FRAMES_AT_ONCE = 8
 _LARGE_FRAME_BYTES = 2**20
@@ -53,16 +53,18 @@ class _Listener:
         self.connections: set[_Connection] = set()
         self._handler = handler
         self._pending: list[tuple[_Connection, Any]] = []
+        self._pending_bytes = 0
 
     def submit(self, connection: "_Connection", frame: Frame) -> None:
         if not self._pending:
             self.loop.call_soon(self._answer_unless_more_came, 0)
         self._pending.append((connection, self._handler.prepare(frame)))
-        if len(self._pending) == FRAMES_AT_ONCE:
+        self._pending_bytes += len(frame.content)
+        if len(self._pending) == FRAMES_AT_ONCE or self._pending_bytes >= BYTES_AT_ONCE:
             self.answer_pending()
 
     def answer_pending(self) -> None:
-        batch, self._pending = self._pending, []
+        batch, self._pending, self._pending_bytes = self._pending, [], 0
         if batch:
             for (connection, _), replies in zip(batch, self._handler.answer([each for _, each in batch]), strict=True):
                 connection.reply(replies)
