@@ -19,7 +19,7 @@ from benchmarks.processes import hapi, scratch, served, started
 from connectors.mllp.framing import framed
 from gateway.demo.patients import FHIR_HEADERS
 
-MESSAGES, CONNECTIONS = 2000, 8
+MESSAGES, CONNECTIONS, ROUNDS = 2000, 8, 3
 KINDS = {
     "ADT^A01": (admission, "python-hl7", "python-hl7, storing nothing", 2),
     "ORU^R01, 3 results": (partial(results, 3), "raw", "committing raw bytes", 1 / 6),
@@ -69,6 +69,15 @@ def posting_rate(url: str, messages: list[bytes]) -> float:
         return len(messages) / (time.perf_counter() - began)
 
 
+def one_round(messages: list[bytes], listener: str) -> tuple[float, float, float]:
+    """Our rate and ACK p99, and the listener's rate, each from an empty store."""
+    with scratch() as home:
+        with served(home) as gateway:
+            ours = measure(gateway.mllp_port, messages)
+        with started(sys.executable, "-m", "benchmarks.peers.listeners", listener, home, home=home) as (_, port):
+            return ours.rate, ours.p99_ms, measure(int(port), messages).rate
+
+
 def figures() -> Iterator[Figure]:
     with hapi() as url:
         # The first pass warms the JVM.
@@ -76,14 +85,9 @@ def figures() -> Iterator[Figure]:
     for kind, (make, listener, peer, times) in KINDS.items():
         for scale in SCALES:
             messages, work = [make() for _ in range(MESSAGES * scale)], f"MLLP, {MESSAGES * scale:,} {kind}"
-            with scratch() as home:
-                with served(home) as gateway:
-                    ours = measure(gateway.mllp_port, messages)
-                with started(sys.executable, "-m", "benchmarks.peers.listeners", listener, home, home=home) as (
-                    _,
-                    port,
-                ):
-                    theirs = measure(int(port), messages)
-            yield faster(work, ours.rate, "converting and posting to HAPI", posted[kind], 10)
-            yield faster(work, ours.rate, peer, theirs.rate, times)
-            yield within(f"{work}: ACK p99", ours.p99_ms, 20, "ms")
+            ours, p99_ms, theirs = map(
+                median, zip(*(one_round(messages, listener) for _ in range(ROUNDS)), strict=True)
+            )
+            yield faster(work, ours, "converting and posting to HAPI", posted[kind], 10)
+            yield faster(work, ours, peer, theirs, times)
+            yield within(f"{work}: ACK p99", p99_ms, 20, "ms")
