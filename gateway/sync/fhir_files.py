@@ -10,11 +10,10 @@ from connectors.files import Kind, UnreadableFile, lines, opened, whole
 from fhir_mapping.bundles import resources_in
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.outline import NotFhir, Outline
-from gateway.batches import batched
 
 _HOLDS_PATIENT = re.compile(rb'"resourceType"\s*:\s*"Patient"')
 _BULK_LOG_LINE = re.compile(rb'\s*\{(?!.*"resourceType").*"(exportId|eventId)"')
-_AT_ONCE = 500
+_PORTION_ITEMS, _PORTION_BYTES = 2000, 2**22
 
 Item = Outline | ChartgateError
 
@@ -36,9 +35,20 @@ class Portion(NamedTuple):
 def portions(folders: dict[Path, list[InputFile]]) -> Iterator[Portion]:
     for folder, files in folders.items():
         reader = _Reader()
-        for items in batched(reader.items(files), _AT_ONCE):
+        for items in _portioned(reader.items(files)):
             yield Portion(folder, items, *reader.take_news())
-        yield Portion(folder, [], *reader.take_news())
+
+
+def _portioned(items: Iterator[Item]) -> Iterator[list[Item]]:
+    portion: list[Item] = []
+    size = 0
+    for item in items:
+        portion.append(item)
+        size += len(item.content) if isinstance(item, Outline) else 0
+        if len(portion) == _PORTION_ITEMS or size >= _PORTION_BYTES:
+            yield portion
+            portion, size = [], 0
+    yield portion
 
 
 class _Reader:

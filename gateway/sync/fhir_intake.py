@@ -1,6 +1,6 @@
 """Commits FHIR resources in short slices, so that a bulk load never holds up a feed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from fhir_mapping.errors import ChartgateError
@@ -9,6 +9,7 @@ from fhir_mapping.outline import Outline
 from fhir_mapping.patients import compare_people, person_of
 from gateway.access.policy import Principal
 from gateway.batches import batched
+from gateway.store.processes import live_processes
 from gateway.store.records import record_id
 from gateway.store.store import Store
 from gateway.store.transaction import Transaction
@@ -17,7 +18,7 @@ from gateway.sync.charting import Charting, Tally
 from gateway.sync.identity import find_referenced_patient, join_by_numbers
 from gateway.sync.merging import follow_links
 
-SLICE = 500
+SLICE, SLICE_WITH_NO_FEED = 500, 2000
 _OTHER_SOURCE = "if this file comes from another system, import it with --source NAME"
 _OTHER_SERVER = "if the server has been replaced or reset, connect it under a new --name"
 
@@ -41,14 +42,17 @@ class FhirIntake:
         self._is_live = is_live
         self._strangers = set() if strangers is None else strangers
 
-    def commit(self, items: Iterable[Outline | ChartgateError]) -> Iterator[Tally]:
-        """Each slice is prepared before its transaction begins."""
-        for some in batched(items, SLICE):
+    def commit(self, items: Sequence[Outline | ChartgateError]) -> Iterator[Tally]:
+        for some in batched(items, SLICE_WITH_NO_FEED if len(items) > SLICE and self._is_alone() else SLICE):
             tally = self._store.write(partial(self._chart, [item for item in some if isinstance(item, Outline)]))
             for item in some:
                 if isinstance(item, ChartgateError):
                     tally.refuse(item)
             yield tally
+
+    def _is_alone(self) -> bool:
+        with self._store.database.snapshot() as session:
+            return not live_processes(session, self._store.clock())
 
     def _chart(self, outlines: list[Outline], transaction: Transaction) -> Tally:
         charting, tally = Charting(transaction, self._principal, self._source, self._is_live), Tally()
