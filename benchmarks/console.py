@@ -30,6 +30,7 @@ from gateway.store.store import Store
 from gateway.store.tables import Message, Run, Version
 from gateway.sync.hl7v2.inbox import Inbox
 from gateway.sync.importing import Import
+from gateway.sync.inputs import Inputs
 from gateway.web.server import http_server
 
 PATIENTS = 10_000
@@ -52,7 +53,7 @@ def admission(number: int, store: Store) -> list[bytes]:
 
 
 def fill(store: Store, bundle: Path, patient: dict[str, object]) -> None:
-    for _ in Import(store, OPERATOR, "files", print).steps([bundle]):
+    for _ in Import(store, OPERATOR, "files", print).steps(Inputs([bundle])):
         pass
     inbox = Inbox(store, GATEWAY, is_live=True)
     messages = (message for number in range(PATIENTS) for message in admission(number, store))

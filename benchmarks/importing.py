@@ -39,7 +39,9 @@ def memory(form: str, usual: Path, larger: Path) -> Figure:
 
 
 def beside_parsing(name: str, folder: Path) -> Figure:
-    (count, ours), theirs = imported(folder), timed(folder, sys.executable, "-c", PARSE, folder).seconds
+    """The two take turns."""
+    rounds = [(*imported(folder), timed(folder, sys.executable, "-c", PARSE, folder).seconds) for _ in range(3)]
+    count, ours, theirs = map(median, zip(*rounds, strict=True))
     return faster(f"Import {count:,} resources, {name}", count / ours, "fhir.resources parsing", count / theirs, 7)
 
 

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fhir_mapping.errors import ChartgateError
 
@@ -30,6 +30,12 @@ def in_a_thread(items: Iterator[T]) -> Iterator[T]:
 
 def in_a_process(generator: Callable[[A], Iterator[T]], argument: A) -> Iterator[T]:
     """For items that take a core to make. A new interpreter, since a fork would inherit databases and locks."""
+    items = _from_a_process(generator, argument)
+    next(items)  # It starts now, and not when its first item is wanted.
+    return items
+
+
+def _from_a_process(generator: Callable[[A], Iterator[T]], argument: A) -> Iterator[Any]:
     command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
     # In a session of its own, so that Ctrl-C reaches only this process, which then ends it.
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True) as process:
@@ -38,6 +44,7 @@ def in_a_process(generator: Callable[[A], Iterator[T]], argument: A) -> Iterator
         try:
             with suppress(BrokenPipeError), process.stdin:
                 pickle.dump((generator, argument), process.stdin)
+            yield None
             with suppress(EOFError, pickle.UnpicklingError):
                 while True:
                     yield pickle.load(process.stdout)

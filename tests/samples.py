@@ -20,6 +20,7 @@ from gateway.sync.charting import Tally
 from gateway.sync.exporting import export_chart
 from gateway.sync.hl7v2.inbox import Inbox
 from gateway.sync.importing import Import
+from gateway.sync.inputs import Inputs
 
 FIELD_CASES = Path(__file__).parent / "field_cases"
 SYNTHEA = Path(__file__).parents[1] / "fixtures/synthea"
@@ -76,7 +77,7 @@ def oru(at, value="6.8", *, order="F1", status="F", flag="", patient_segment=Non
 
 def import_paths(store, *paths, source="files", notify=print):
     total = Tally()
-    for step in Import(store, OPERATOR, source, notify).steps(list(paths)):
+    for step in Import(store, OPERATOR, source, notify).steps(Inputs(list(paths))):
         for name in vars(total):
             setattr(total, name, getattr(total, name) + getattr(step, name))
     return total

@@ -13,6 +13,7 @@ from gateway.memory.asking import ask
 from gateway.store.directory import find_chart
 from gateway.store.store import Store
 from gateway.sync.importing import Import
+from gateway.sync.inputs import Inputs
 
 OPERATOR = Principal("benchmark", "operator")
 CLINICIAN = Principal("benchmark", "clinician")
@@ -31,5 +32,5 @@ def ask_chartgate(chart: Chart, questions: list[Question]) -> Iterator[Outcome]:
 
 def _load(home: Home, chart: Chart) -> None:
     with Store(home) as store:
-        if any(tally.refused for tally in list(Import(store, OPERATOR, "files", print).steps([chart.file]))):
+        if any(tally.refused for tally in list(Import(store, OPERATOR, "files", print).steps(Inputs([chart.file])))):
             raise SystemExit(f"{chart.file}: some resources were refused; `chartgate import` says why")

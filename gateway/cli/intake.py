@@ -18,14 +18,17 @@ def import_files(
     as_json: AsJson = False,
 ) -> None:
     """Load FHIR JSON, NDJSON and HL7 v2."""
+    from gateway.sync.inputs import Inputs
+
+    inputs = Inputs(paths)  # First, so that reading goes on while the rest loads.
     from gateway.cli.progress import reporting
     from gateway.sync.importing import Import
 
     with open_store() as store, reporting(store, "Importing", as_json) as report:
         job = Import(store, operator(), source, report.notice)
-        for tally in job.steps(paths):
+        for tally in job.steps(inputs):
             report.tally(tally)
-            report.position(job.done, job.size)
+            report.position(job.done, inputs.size)
 
 
 @commands.command()

@@ -23,6 +23,7 @@ from gateway.store.audit import Audit
 from gateway.store.directory import find_chart, list_charts
 from gateway.store.store import Store
 from gateway.sync.importing import Import
+from gateway.sync.inputs import Inputs
 
 SETTINGS = """\
 [tables.clinics.follow-up]
@@ -81,6 +82,6 @@ def _imported(patient: str, caller: Principal, until: datetime) -> tuple[ChartCo
 def _fixture(name: str, until: datetime) -> ChartCopy:
     file = next(file for file in fixture_files() if file.name == name + FIXTURE_SUFFIX)
     with TemporaryDirectory() as folder, Store(Home(Path(folder)), settings=Settings.model_construct()) as store:
-        for _ in Import(store, GATEWAY, "synthea", notify=print).steps([Path(str(file))]):
+        for _ in Import(store, GATEWAY, "synthea", notify=print).steps(Inputs([Path(str(file))])):
             pass
         return copy_of(store, GATEWAY, list_charts(store, GATEWAY)[0].id, until)

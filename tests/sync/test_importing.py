@@ -15,9 +15,11 @@ from fhir_mapping.exact_json import decode, encode
 from fhir_mapping.outline import BadResource, Outline
 from gateway import read_ahead
 from gateway.store.directory import find_chart
+from gateway.store.processes import GATEWAY_JOB, Heartbeat
 from gateway.store.tables import Event
-from gateway.sync import importing
+from gateway.sync import inputs
 from gateway.sync.exporting import export_chart
+from gateway.sync.importing import Import
 from tests.samples import (
     MRN_SYSTEM,
     OPERATOR,
@@ -241,7 +243,7 @@ def test_a_second_process_reads_what_one_would(store, tmp_path, monkeypatch):
     (tmp_path / "in/other/cut.ndjson").write_text('{"resourceType": "Patient", "id": "p"}\n{"resourceType": \n')
     (tmp_path / "in/other/package.json").write_text('{"name": "not FHIR"}')
     alone = outcome("one")
-    monkeypatch.setattr(importing, "READ_AHEAD_BYTES", 0)
+    monkeypatch.setattr(inputs, "READ_AHEAD_BYTES", 0)
     assert outcome("two") == alone
     assert (alone[0] > 100, alone[1], len(alone[3])) == (True, 1, 1)
 
@@ -252,8 +254,18 @@ def test_a_reading_process_that_dies_fails_the_import():
 
 
 def test_a_large_file_may_be_named_by_its_descriptor(store, tmp_path, monkeypatch):
-    monkeypatch.setattr(importing, "READ_AHEAD_BYTES", 0)
+    monkeypatch.setattr(inputs, "READ_AHEAD_BYTES", 0)
     (file := tmp_path / "ada.json").write_bytes(encode(patient()))
     with file.open() as redirected:
         tally = import_paths(store, Path(f"/dev/fd/{redirected.fileno()}"))
     assert (tally.changed, tally.problems) == (1, [])
+
+
+@pytest.mark.parametrize(("is_served", "commits"), [(False, [1200]), (True, [500, 500, 200])])
+def test_commits_are_short_while_a_gateway_may_be_taking_a_feed(is_served, commits, store, tmp_path):
+    file = tmp_path / "many.ndjson"
+    file.write_text("".join(f'{{"resourceType": "Practitioner", "id": "p{number}"}}\n' for number in range(1200)))
+    if is_served:
+        Heartbeat(store, GATEWAY_JOB).beat()
+    steps = Import(store, OPERATOR, "files", print).steps(inputs.Inputs([file]))
+    assert [step.changed for step in steps if step.changed] == commits
