@@ -1,5 +1,6 @@
 """Runs, across real worker processes."""
 
+import socket
 import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -8,13 +9,18 @@ from itertools import pairwise
 from gateway.store.processes import count_by_job
 from gateway.store.store import Store
 from gateway.store.tables import PagerMessage, Process, Run
-from tests.samples import alerts, eventually, oru, receive, rows
+from tests.samples import alerts, eventually, oru, pid, receive, rows
 from tests.services.stub import Stub
 
 
 def running(store):
     with store.database.snapshot() as session:
         return count_by_job(session, store.clock())
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def test_one_documents_events_are_taken_in_order_and_a_parked_run_blocks_none(
@@ -45,23 +51,27 @@ def test_one_documents_events_are_taken_in_order_and_a_parked_run_blocks_none(
 
 
 def test_stopping_finishes_the_run_and_the_page_that_are_under_way(chartgate, home, sandbox):
-    def slowly(path):
-        eventually(lambda: {"/page", "/v1/chat/completions"} <= set(slow.paths))
-        time.sleep(1.5)
+    def answer_after(has_happened):
+        eventually(has_happened)
+        time.sleep(0.5)
         return 200, b""
 
-    with closing(Stub(slowly)) as slow:
-        home.settings_file.write_text(
-            f'model = {{ url = "{slow.url}/v1", name = "slow" }}\npaging.public_url = "http://127.0.0.1"\n'
-            f'paging.recipients.ward = {{ url = "{slow.url}/page", secret = "not a secret at all" }}'
-        )
-        with Store(home) as store:
-            with chartgate.serving() as server:
-                eventually(lambda: len(running(store)) == 4)
-                server.send(oru(datetime.now(UTC)))
-                eventually(lambda: len(set(slow.paths)) == 2)
-                (under_way,) = rows(store, Run, queue="model", state="running")
-            assert [(run.state, run.failures) for run in rows(store, Run, id=under_way.id)] == [("done", 0)]
-            assert rows(store, PagerMessage, state="sent")
-            assert not rows(store, Run, state="running")
-            assert (server.process.returncode, rows(store, Process)) == (0, [])
+    # A gateway closes its ports, stops its chores, takes itself off the list, and then stops its workers.
+    model = Stub(lambda _: answer_after(lambda: "gateway" not in running(store)))
+    pager = Stub(lambda _: answer_after(lambda: len(pager.paths) == 1 or not is_listening(server.mllp_port)))
+    home.settings_file.write_text(
+        f'model = {{ url = "{model.url}/v1", name = "slow", retries = 0 }}\npaging.public_url = "http://127.0.0.1"\n'
+        f'paging.recipients.ward = {{ url = "{pager.url}", secret = "not a secret at all" }}'
+    )
+    with closing(model), closing(pager), Store(home) as store:
+        with chartgate.serving() as server:
+            server.send(oru(datetime.now(UTC)))
+            eventually(lambda: model.paths and rows(store, PagerMessage, state="sent"))
+            (under_way,) = rows(store, Run, queue="model", state="running")
+            # A page waits only five seconds for its answer, so the one that is held starts last.
+            server.send(oru(datetime.now(UTC), patient_segment=pid("1002"), order="F2"))
+            eventually(lambda: len(pager.paths) == 2)
+        assert [(run.state, run.failures) for run in rows(store, Run, id=under_way.id)] == [("done", 0)]
+        assert [(page.state, page.attempts) for page in rows(store, PagerMessage)] == [("sent", 1)] * 2
+        assert not rows(store, Run, state="running")
+        assert (server.process.returncode, rows(store, Process)) == (0, [])
