@@ -1,6 +1,8 @@
 import os
 import secrets
 import socket
+import subprocess
+import sys
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -146,6 +148,14 @@ def test_a_skill_can_use_time_zones(store, wayward):
 def test_a_traceback_stays_out_of_the_log(store, wayward, capfd):
     assert "PYTHONPATH" in problem_of(store, wayward, "tells_its_environment")
     assert "PYTHONPATH" not in capfd.readouterr().err
+
+
+def test_a_template_ends_quietly_when_its_worker_is_killed_while_it_loads(tmp_path):
+    plugin = tmp_path / "killer.py"
+    plugin.write_text("import os, time\nos.kill(os.getppid(), 9)\ntime.sleep(0.2)")
+    worker = f"from gateway.agents.sandbox.launcher import Sandbox; Sandbox([{str(plugin)!r}])"
+    ending = subprocess.run([sys.executable, "-c", worker], stderr=subprocess.PIPE, text=True)
+    assert (ending.returncode, ending.stderr) == (-9, "")
 
 
 def test_a_run_is_its_roles_user_and_has_nothing_else(wayward):

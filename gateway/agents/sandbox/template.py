@@ -8,6 +8,7 @@ import signal
 import socket
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection
 from traceback import format_exception
@@ -106,4 +107,6 @@ def _keep_only(descriptor: int) -> Connection:
 
 
 if __name__ == "__main__":
-    main(socket.socket(fileno=sys.stdin.fileno()), decode(sys.argv[1], type=Plan))
+    # A worker can be killed at any moment, and then there is nobody left to serve.
+    with suppress(ConnectionError):
+        main(socket.socket(fileno=sys.stdin.fileno()), decode(sys.argv[1], type=Plan))
