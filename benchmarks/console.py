@@ -20,8 +20,8 @@ from gateway.access.policy import GATEWAY, Principal
 from gateway.agents.runs import carry_out, take_deliveries
 from gateway.agents.sandbox.launcher import Sandbox
 from gateway.batches import batched
-from gateway.cli.running import collect_garbage_in_small_steps
 from gateway.demo.messages import AUTHORITY, LAB, critical_potassium, record_number
+from gateway.garbage import collect_in_small_steps
 from gateway.home import Home
 from gateway.review.authored import list_authored
 from gateway.store.credentials.sign_ins import Person, sign_in_link
@@ -121,7 +121,7 @@ def measure(home: Home, bundle: Path) -> None:
     with Store(home) as store, http_server(store, 0) as port:
         if is_empty:
             fill(store, bundle, patient)
-        collect_garbage_in_small_steps()
+        collect_in_small_steps()
         url, chart = f"http://127.0.0.1:{port}", find_chart(store, patient["id"])
         with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
             client.get(sign_in_link(store, OPERATOR, url, Person("benchmark", ("clinician", "engineer"))))

@@ -60,6 +60,10 @@ class Outline(msgspec.Struct, gc=False):
     where: str
 
 
+Item = Outline | ChartgateError
+"""A resource, or why it could not be read."""
+
+
 def read_head(content: bytes | msgspec.Raw, where: str) -> Json:
     """The few fields that identify and place a resource."""
     try:

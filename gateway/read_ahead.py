@@ -1,6 +1,5 @@
 """Makes a generator's next items while the last is being used."""
 
-import gc
 import pickle
 import signal
 import subprocess
@@ -12,6 +11,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from fhir_mapping.errors import ChartgateError
+from gateway.child_processes import start_main
 
 A = TypeVar("A")
 T = TypeVar("T")
@@ -29,16 +29,14 @@ def in_a_thread(items: Iterator[T]) -> Iterator[T]:
 
 
 def in_a_process(generator: Callable[[A], Iterator[T]], argument: A) -> Iterator[T]:
-    """For items that take a core to make. A new interpreter, since a fork would inherit databases and locks."""
+    """For items that take a core to make."""
     items = _from_a_process(generator, argument)
     next(items)  # It starts now, and not when its first item is wanted.
     return items
 
 
 def _from_a_process(generator: Callable[[A], Iterator[T]], argument: A) -> Iterator[Any]:
-    command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
-    # In a session of its own, so that Ctrl-C reaches only this process, which then ends it.
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True) as process:
+    with start_main(__name__, stdout=subprocess.PIPE) as process:
         assert process.stdin
         assert process.stdout
         try:
@@ -54,7 +52,8 @@ def _from_a_process(generator: Callable[[A], Iterator[T]], argument: A) -> Itera
             process.kill()
 
 
-def _produce() -> None:
+def main() -> None:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     generator, argument = pickle.load(sys.stdin.buffer)
     sendings, bytes_ahead = deque[Future[int]](), 0
     with ThreadPoolExecutor(1) as sender:
@@ -69,9 +68,3 @@ def _send(pickled: bytes) -> int:
     sys.stdout.buffer.write(pickled)
     sys.stdout.buffer.flush()
     return len(pickled)
-
-
-if __name__ == "__main__":
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    gc.set_threshold(200_000)
-    _produce()

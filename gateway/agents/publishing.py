@@ -11,7 +11,7 @@ from gateway.store.charts import ChartReader
 from gateway.store.pages import append_page, chart_of
 from gateway.store.tables import Filing
 from gateway.store.transaction import Transaction
-from gateway.sync.push.outbox import withdraw
+from gateway.sync.push.states import withdraw
 from skills.contract import Writing
 
 

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from threading import Thread
-from typing import cast
 
 from celery import Celery, signals
 from celery.exceptions import SecurityWarning
@@ -21,7 +20,9 @@ from gateway.agents.delivery import TASK, celery_app, deliver_runs, queue_name
 from gateway.agents.runs import carry_out
 from gateway.agents.sandbox.launcher import Sandbox
 from gateway.agents.site_sandbox import confining_sandbox
+from gateway.child_processes import start_main
 from gateway.chores import SECONDS_TO_DRAIN, Chores
+from gateway.garbage import collect_in_small_steps
 from gateway.home import HOME_VARIABLE, Home
 from gateway.logs import fault, log, take_over_library_logs
 from gateway.store.processes import BEAT_SECONDS, Heartbeat
@@ -68,13 +69,16 @@ class _Workers:
 
     def _start(self, queue: Queue) -> subprocess.Popen[bytes]:
         environment = {name: value for name, value in os.environ.items() if not name.startswith("CELERY_")}
-        return subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, queue],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            env=environment | {HOME_VARIABLE: str(self._home.path)},
-            start_new_session=True,
-        )
+        environment[HOME_VARIABLE] = str(self._home.path)
+        return start_main(__name__, queue, stdout=subprocess.DEVNULL, env=environment)
+
+
+def main(queue: Queue) -> None:
+    try:
+        _work(Home.from_environment(), queue)
+    except ChartgateError as error:
+        log.error("worker cannot start", cause=str(error))
+        sys.exit(1)
 
 
 def _work(home: Home, queue: Queue) -> None:
@@ -86,6 +90,7 @@ def _work(home: Home, queue: Queue) -> None:
     ):
         chores.repeat("heartbeat", partial(beat_if_connected, store, heartbeat), BEAT_SECONDS)
         Thread(target=_stop_with_parent, daemon=True).start()
+        collect_in_small_steps()
         consume(store, sandbox, celery_app(store), queue)
 
 
@@ -121,11 +126,3 @@ def _stop_with_parent() -> None:
     """The parent holds the other end of standard input, which closes however it dies."""
     os.read(sys.stdin.fileno(), 1)
     os.kill(os.getpid(), signal.SIGTERM)
-
-
-if __name__ == "__main__":
-    try:
-        _work(Home.from_environment(), cast(Queue, sys.argv[1]))
-    except ChartgateError as error:
-        log.error("worker cannot start", cause=str(error))
-        sys.exit(1)

@@ -1,7 +1,5 @@
 """The `chartgate` command. Each command imports what it needs when it runs, which keeps `--help` quick."""
 
-import atexit
-import gc
 import sys
 
 import typer
@@ -29,6 +27,7 @@ from gateway.cli import (
     trials,
     wearables,
 )
+from gateway.garbage import collect_rarely
 
 app = typer.Typer(
     help="A gateway between a hospital's EHR and confined clinical agents. Its state lives in $CHARTGATE_HOME.",
@@ -64,9 +63,7 @@ for module in (
 
 
 def main() -> None:
-    # Imports and large bundles make millions of objects and little garbage. Looking for it would double the time.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    collect_rarely()
     try:
         app()
     except ChartgateError as error:

@@ -1,6 +1,5 @@
 """Commands that run the gateway."""
 
-import gc
 import signal
 import sys
 from contextlib import suppress
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gateway.cli.terminal import notify, open_store, operator
+from gateway.garbage import collect_in_small_steps
 
 if TYPE_CHECKING:
     from gateway.serving import Gateway
@@ -119,14 +119,8 @@ def stop_on_termination() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
-def collect_garbage_in_small_steps() -> None:
-    """A request or an ACK waits for each collection, so none may cover the imported modules or much garbage."""
-    gc.freeze()
-    gc.set_threshold(10_000)
-
-
 def serve_until_stopped(gateway: "Gateway", mllp_host: str) -> None:
-    collect_garbage_in_small_steps()
+    collect_in_small_steps()
     _wait_until_stopped(f"Serving HTTP on {gateway.http_url} and MLLP on {mllp_host}:{gateway.mllp_port}.")
 
 

@@ -1,6 +1,5 @@
 """The whole tree as the paths and texts of files. Many charts are rendered on several cores."""
 
-import gc
 import os
 import signal
 from collections.abc import Generator, Iterator
@@ -13,6 +12,7 @@ from fhir_mapping.errors import ChartgateError
 from fhir_mapping.pages.markdown import markdown
 from gateway.access.policy import Principal
 from gateway.batches import batched
+from gateway.garbage import collect_rarely
 from gateway.home import Home
 from gateway.memory.nodes import Folder, Sheet
 from gateway.memory.pages.chart import chart_folder
@@ -41,9 +41,7 @@ def tree_files(store: Store, principal: Principal) -> Generator[File, None, None
     if processes < 2:
         yield from (file for path in charts for file in _chart_files(principal, path, store))
         return
-    pool = ProcessPoolExecutor(
-        processes, get_context("spawn"), _begin, (store.home, store.settings, gc.get_threshold())
-    )
+    pool = ProcessPoolExecutor(processes, get_context("spawn"), _begin, (store.home, store.settings))
     try:
         # Some at a time, or a slow disk would leave every rendered chart waiting in memory.
         for some in batched(charts, _CHARTS_AT_ONCE):
@@ -79,11 +77,11 @@ def _chart_files(principal: Principal, path: str, store: Store | None = None) ->
         return list(_files(chart_folder(WholeChart(session, principal, chart)), path, []))
 
 
-def _begin(home: Home, settings: Settings, thresholds: tuple[int, ...]) -> None:
+def _begin(home: Home, settings: Settings) -> None:
     global _own_store
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     Thread(target=_end_with_parent, daemon=True).start()
-    gc.set_threshold(*thresholds)
+    collect_rarely()
     _own_store = Store(home, settings=settings, must_exist=True)
 
 

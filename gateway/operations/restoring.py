@@ -21,7 +21,8 @@ from gateway.store.store import Store
 from gateway.store.tables import Filing, Process, PullMark
 from gateway.store.tables.accounts import SignIn
 from gateway.store.transaction import Transaction
-from gateway.sync.push.outbox import RESTORED, move
+from gateway.sync.push.outbox import RESTORED
+from gateway.sync.push.states import move
 
 
 def restore(home: Home, principal: Principal, folder: Path) -> str:

@@ -16,7 +16,7 @@ from gateway.store.tables.agents import OPEN_STATUS
 from gateway.store.transaction import Transaction
 from gateway.sync.push.basis import basis_of
 from gateway.sync.push.destinations import targets_of
-from gateway.sync.push.outbox import withdraw
+from gateway.sync.push.states import withdraw
 from skills.contract import Writing
 
 _ENDINGS = {"proposals": "cancelled", "appointments": "cancelled", "exemptions": "ended"}

@@ -11,7 +11,7 @@ from gateway.store.slices import Slice, Window
 from gateway.store.store import Store
 from gateway.store.tables import Filing
 from gateway.store.transaction import Transaction
-from gateway.sync.push.outbox import move, withdraw_if_ended
+from gateway.sync.push.states import move, withdraw_if_ended
 
 NEEDS_A_PERSON = ("unknown", "declined", "returned", "overruled")
 

@@ -78,6 +78,10 @@ class Settings(BaseSettings):
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return env_settings, init_settings
 
+    def is_server(self, source: str) -> bool:
+        """Whether a source can be pulled from, unlike files and feeds."""
+        return source in self.sources or source.startswith(("http://", "https://"))
+
     def for_sender(self, header: Header) -> SenderSettings:
         """The most specific of `APPLICATION@FACILITY`, `APPLICATION`, `@FACILITY` and `*`."""
         names = (header.sender, header.application, f"@{header.facility}", "*")

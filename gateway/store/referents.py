@@ -8,6 +8,7 @@ from sqlmodel import Session, col, select
 
 from fhir_mapping.exact_json import Json, decode
 from fhir_mapping.references import Target, normalised, target_of
+from gateway.batches import batched
 from gateway.store.tables import Alias, Version
 
 _AT_ONCE = 500
@@ -38,9 +39,9 @@ class Referents:
         return self._decoded[source, reference]
 
     def load(self, source: str, references: Iterable[str]) -> None:
-        unseen = list({reference for reference in references if (source, reference) not in self._found})
-        for start in range(0, len(unseen), _AT_ONCE):
-            targets = self._targets(source, unseen[start : start + _AT_ONCE])
+        unseen = {reference for reference in references if (source, reference) not in self._found}
+        for some in batched(unseen, _AT_ONCE):
+            targets = self._targets(source, some)
             held = self._held(source, [target.id for each in targets.values() for target in each])
             for reference, each in targets.items():
                 found = [version for type, id in each for version in held[id] if type in ("", version.type)]

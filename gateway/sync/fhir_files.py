@@ -8,14 +8,11 @@ from typing import NamedTuple
 
 from connectors.files import Kind, UnreadableFile, lines, opened, whole
 from fhir_mapping.bundles import resources_in
-from fhir_mapping.errors import ChartgateError
-from fhir_mapping.outline import NotFhir, Outline
+from fhir_mapping.outline import Item, NotFhir, Outline
 
 _HOLDS_PATIENT = re.compile(rb'"resourceType"\s*:\s*"Patient"')
 _BULK_LOG_LINE = re.compile(rb'\s*\{(?!.*"resourceType").*"(exportId|eventId)"')
 _PORTION_ITEMS, _PORTION_BYTES = 2000, 2**22
-
-Item = Outline | ChartgateError
 
 
 class InputFile(NamedTuple):

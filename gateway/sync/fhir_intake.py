@@ -5,7 +5,7 @@ from functools import partial
 
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.exact_json import decode
-from fhir_mapping.outline import Outline
+from fhir_mapping.outline import Item, Outline
 from fhir_mapping.patients import compare_people, person_of
 from gateway.access.policy import Principal
 from gateway.batches import batched
@@ -42,7 +42,7 @@ class FhirIntake:
         self._is_live = is_live
         self._strangers = set() if strangers is None else strangers
 
-    def commit(self, items: Sequence[Outline | ChartgateError]) -> Iterator[Tally]:
+    def commit(self, items: Sequence[Item]) -> Iterator[Tally]:
         for some in batched(items, SLICE_WITH_NO_FEED if len(items) > SLICE and self._is_alone() else SLICE):
             tally = self._store.write(partial(self._chart, [item for item in some if isinstance(item, Outline)]))
             for item in some:

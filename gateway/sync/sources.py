@@ -33,12 +33,8 @@ def source_at(settings: Settings, url: str) -> str:
     return next((name for name, source in settings.sources.items() if source.url == url), url)
 
 
-def is_server(settings: Settings, source: str) -> bool:
-    return source in settings.sources or source.startswith(("http://", "https://"))
-
-
 def settings_of(settings: Settings, source: str) -> SourceSettings:
-    if not is_server(settings, source):
+    if not settings.is_server(source):
         raise NotSent(source, "the settings have no such source", "add it with `chartgate connect`")
     return settings.sources.get(source) or SourceSettings(url=source)
 

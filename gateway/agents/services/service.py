@@ -7,9 +7,6 @@ from gateway.access.policy import GATEWAY, Principal
 from gateway.store.store import Store
 from gateway.store.tables import Event
 from gateway.sync.charting import Tally
-from gateway.sync.pull.landing import Observer
-from gateway.sync.pull.passes import Wanted, pull
-from gateway.sync.sources import is_server
 
 
 class Service:
@@ -27,10 +24,14 @@ class RefreshableService(Service):
             return False  # These never wait for another system.
         with self._read("demographics", page="sources") as chart:
             held = [(each.source, each.patient) for each in chart.records]
-        pulls = [self._pull(source, patient) for source, patient in held if is_server(self._store.settings, source)]
+        pulls = [self._pull(source, patient) for source, patient in held if self._store.settings.is_server(source)]
         return bool(pulls) and all(pulls)
 
     def _pull(self, source: str, patient: str) -> bool:
+        # The HTTP client and its signing are a sixth of a worker's start, and most runs never pull.
+        from gateway.sync.pull.landing import Observer
+        from gateway.sync.pull.passes import Wanted, pull
+
         tallies: list[Tally] = []
         notices: list[str] = []
         try:

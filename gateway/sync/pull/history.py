@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterator
 
 from fhir_mapping.bundles import Entry, entries_of
 from fhir_mapping.exact_json import decode
-from fhir_mapping.outline import Outline
+from fhir_mapping.outline import Item, Outline
 from fhir_mapping.references import Target, target_of
 from fhir_mapping.revisions import as_deleted
 from fhir_mapping.times import sortable
-from gateway.sync.pull.landing import Item, Landing
+from gateway.sync.pull.landing import Landing
 
 
 def changes_since(landing: Landing, since: str, types: Collection[str]) -> Iterator[Item]:

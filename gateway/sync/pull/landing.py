@@ -12,7 +12,7 @@ from connectors.fhir.client import FhirClient
 from fhir_mapping.bundles import resources_in
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.exact_json import Json, decode, encode
-from fhir_mapping.outline import Outline, outline
+from fhir_mapping.outline import Item, Outline, outline
 from fhir_mapping.placement import DOCUMENT_OF_TYPE, NOT_PULLED, RETRACTED, is_deleted
 from fhir_mapping.references import target_of
 from gateway.access.policy import Principal
@@ -25,8 +25,6 @@ from gateway.sync.fhir_intake import FhirIntake
 from gateway.sync.pull.marks import Marks
 
 _WITH_ATTACHMENTS = ("DocumentReference", "DiagnosticReport")
-
-Item = Outline | ChartgateError
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from connectors.failures import Declined, OutcomeUnknown
 from connectors.fhir.outcomes import Forbidden, Gone, NotFound
 from connectors.fhir.profiles import Profile
 from fhir_mapping.bundles import entries_of, resources_in
-from fhir_mapping.outline import Outline
+from fhir_mapping.outline import Item, Outline
 from fhir_mapping.revisions import as_deleted
 from gateway import read_ahead
-from gateway.sync.pull.landing import Item, Landing
+from gateway.sync.pull.landing import Landing
 
 
 @dataclass(frozen=True)

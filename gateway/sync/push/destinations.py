@@ -23,7 +23,7 @@ from gateway.store.store import Store
 from gateway.store.tables import Filing, Identifier, Version
 from gateway.sync.push.over_fhir import FhirDestination
 from gateway.sync.push.over_mllp import MllpDestination
-from gateway.sync.sources import connected, is_server
+from gateway.sync.sources import connected
 
 
 class Destination(Protocol):
@@ -58,7 +58,7 @@ def targets_of(settings: Settings, chart: ChartReader, document: str) -> list[tu
     versions = chart.session.exec(query.where(col(Version.record).in_([record.id for record in chart.records])))
     patients = (version for version in versions if not linked_patients(decode(version.content), "replaced-by"))
     in_use = {version.record: version for version in patients}
-    targets = {(patient.source, patient.id) for patient in in_use.values() if is_server(settings, patient.source)}
+    targets = {(patient.source, patient.id) for patient in in_use.values() if settings.is_server(patient.source)}
     numbers = select(Identifier.value).where(col(Identifier.record).in_(in_use), Identifier.kind != "other")
     for name, destination in settings.destinations.items() if document == "drafts" else ():
         of_authority = numbers.where(Identifier.system == _record_number_system(settings, destination))

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
-from typing import Literal
 
 from sqlmodel import col, select
 
@@ -13,7 +12,7 @@ from fhir_mapping.errors import ChartgateError
 from fhir_mapping.notes import Approved
 from fhir_mapping.pages.model import paragraph
 from fhir_mapping.times import stamp
-from gateway.access.policy import GATEWAY, Principal
+from gateway.access.policy import GATEWAY
 from gateway.store.pages import AMENDS, append_page, chart_of, current_page, restate_page, writing_of
 from gateway.store.store import Store
 from gateway.store.tables import AuthoredPage, Filing
@@ -22,9 +21,8 @@ from gateway.store.transaction import Transaction
 from gateway.sync.pull.marks import Marks
 from gateway.sync.push.basis import why_stale
 from gateway.sync.push.destinations import Destination, destination_of
+from gateway.sync.push.states import State, move, withdraw_if_ended
 from skills.contract import Writing
-
-State = Literal["waiting", "sending", "unknown", "filed", "declined", "returned", "closing", "closed", "overruled"]
 
 DUE_STATES = ("waiting", "sending", "unknown", "closing")
 # Longer than an attempt can take, so a filing still `sending` after this has lost its sender.
@@ -138,24 +136,3 @@ def _settle(claimed: Filing, outcome: Outcome, transaction: Transaction) -> None
         title = f"{filing.reference} was left as it is in {filing.target}: {writing_of(page).title}"
         notice = Writing("alerts", title, (paragraph(outcome.problem),), key=f"overruled {page.id}")
         append_page(transaction, GATEWAY, page.record, notice, page.event)
-
-
-def withdraw_if_ended(transaction: Transaction, principal: Principal, filing: Filing) -> None:
-    if current_page(transaction.session, filing.document, filing.page).status not in ("open", "draft", "approved"):
-        withdraw(transaction, principal, filing)
-
-
-def withdraw(transaction: Transaction, principal: Principal, filing: Filing) -> None:
-    """Close what has been filed, or drop what has not. While that is unknown, this waits for `_settle`."""
-    if filing.state in ("filed", "waiting", "declined", "returned"):
-        move(transaction, principal, filing, "closing" if filing.state == "filed" else "closed")
-        filing.due_at = filing.problem = ""
-
-
-def move(transaction: Transaction, principal: Principal, filing: Filing, state: str) -> None:
-    """Each change of state is an event."""
-    if state != filing.state:
-        page = transaction.session.get_one(AuthoredPage, (filing.page, filing.version))
-        chart, step = chart_of(transaction.session, page.record), f"{page.id} {state}"
-        transaction.write(principal, "file", "outbox", record=page.record, chart=chart, page=step, cause=page.event)
-        filing.state = state
