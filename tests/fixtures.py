@@ -8,6 +8,7 @@ import sys
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,7 @@ from gateway.store.database import Database
 from gateway.store.migrations import migrate
 from gateway.store.store import Store
 from tests.services.availability import missing
+from tests.services.warm_command import run_warm
 
 COMMAND = Path(sys.executable).with_name("chartgate")
 
@@ -126,10 +128,13 @@ class Served:
 
 
 class Chartgate:
-    """The installed command, as a user runs it."""
+    """The installed command. Unless it is `cold`, those that soon end skip the imports that are most of their time."""
+
+    def __init__(self, cold=False):
+        self._run = partial(subprocess.run, capture_output=True, text=True) if cold else run_warm
 
     def __call__(self, *arguments, status=0):
-        result = subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, check=False)
+        result = self._run([*map(str, (COMMAND, *arguments))])
         assert result.returncode == status, result.stderr
         assert "Traceback" not in result.stderr
         return result

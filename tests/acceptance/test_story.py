@@ -9,6 +9,7 @@ import pytest
 
 from gateway.demo.messages import AUTHORITY, LAB, critical_potassium, record_number
 from gateway.demo.patients import seed
+from tests.fixtures import Chartgate
 from tests.samples import SYNTHEA, eventually, oru
 
 
@@ -17,7 +18,8 @@ def server_url(request):
     return request.getfixturevalue("hapi_url" if request.param == "HAPI" else "ehr_url")
 
 
-def test_from_the_ehr_to_a_confined_agent_and_back(chartgate, home, server_url, sandbox):
+def test_from_the_ehr_to_a_confined_agent_and_back(home, server_url, sandbox):
+    chartgate = Chartgate(cold=True)
     patient = next(each.resource for each in seed(server_url) if each.fixture == "kidney-disease")
     home.settings_file.write_text(
         f'[sources.ehr]\nurl = "{server_url}"\n'

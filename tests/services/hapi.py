@@ -37,19 +37,20 @@ def hapi_url(hapi_build, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def validate_with_hapi(hapi_build, tmp_path_factory):
-    """A function from JSON resources to their errors, each with `line` (from 1), `location` and `message`.
+def errors_by_hapi(hapi_build):
+    """A function from a JSON resource to its errors, each with `location` and `message`.
 
-    It knows base R4 only: no US Core, LOINC or SNOMED CT. Each call starts a JVM, so pass many resources at once.
+    It knows base R4 only: no US Core, LOINC or SNOMED CT.
     """
 
-    def validate(resources: list[bytes]) -> list[dict]:
-        file = tmp_path_factory.mktemp("hapi") / "resources.ndjson"
+    def errors_in(resource: bytes) -> list[dict]:
         # Unlike parsing and dumping, this leaves decimals and duplicate keys for the validator to see.
-        file.write_bytes(b"".join(b" ".join(resource.splitlines()) + b"\n" for resource in resources))
-        return [json.loads(line) for line in _run("validate", file)]
+        validator.stdin.write(b" ".join(resource.splitlines()) + b"\n")
+        validator.stdin.flush()
+        return json.loads(validator.stdout.readline())
 
-    return validate
+    with subprocess.Popen([RUN, "validate"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as validator:
+        yield errors_in
 
 
 @pytest.fixture(scope="session")

@@ -21,7 +21,7 @@ from tests.services.availability import missing
 from tests.services.servers import free_port
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
-WEIGHTS = Path.home() / ".cache/chartgate-tests/smollm2-135m-instruct.gguf"
+WEIGHTS = Path.home() / ".cache/chartgate-tests/smollm2-135m-instruct-q8.gguf"
 
 
 @dataclass

@@ -10,19 +10,12 @@ ADMISSION = (
 )
 
 
-def test_validator_reports_only_the_broken_resources(validate_with_hapi):
-    issues = validate_with_hapi(
-        [
-            b'{\n  "resourceType": "Patient",\n  "gender": "female"\n}',
-            b'{"resourceType": "Patient", "gender": "bogus"}',
-            b"not JSON",
-            b'{"resourceType": "Observation", "code": {"text": "pulse"}}',
-        ]
-    )
-
-    assert {issue["line"] for issue in issues} == {2, 3, 4}
-    assert issues[0]["location"] == "Patient.gender"
-    assert "Observation.status" in issues[-1]["message"]
+def test_validator_reports_only_the_broken_resources(errors_by_hapi):
+    assert errors_by_hapi(b'{\n  "resourceType": "Patient",\n  "gender": "female"\n}') == []
+    assert errors_by_hapi(b'{"resourceType": "Patient", "gender": "bogus"}')[0]["location"] == "Patient.gender"
+    assert errors_by_hapi(b"not JSON")
+    without_status = b'{"resourceType": "Observation", "code": {"text": "pulse"}}'
+    assert "Observation.status" in errors_by_hapi(without_status)[-1]["message"]
 
 
 def test_v2_server_accepts_only_the_valid_message(hapi_v2_server, hapi_v2_send):

@@ -112,9 +112,8 @@ def test_every_observed_value_reaches_the_output(supported):
     assert checked == 721
 
 
-def test_hapi_validator_finds_no_error(bundles, validate_with_hapi):
-    errors = validate_with_hapi([bundle for _, bundle in bundles])
-    assert [(bundles[error["line"] - 1][0], error["message"]) for error in errors] == FORCED_ERRORS
+def test_hapi_validator_finds_no_error(bundles, errors_by_hapi):
+    assert [(name, error["message"]) for name, bundle in bundles for error in errors_by_hapi(bundle)] == FORCED_ERRORS
 
 
 def test_hapi_server_accepts_every_bundle(bundles, hapi_url):

@@ -4,26 +4,24 @@ import ca.uhn.fhir.context.FhirContext;
 import ca.uhn.fhir.context.support.DefaultProfileValidationSupport;
 import ca.uhn.fhir.validation.FhirValidator;
 import ca.uhn.fhir.validation.ResultSeverityEnum;
+import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
-import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
 import java.util.Set;
 import org.hl7.fhir.common.hapi.validation.support.CommonCodeSystemsTerminologyService;
 import org.hl7.fhir.common.hapi.validation.support.InMemoryTerminologyServerValidationSupport;
 import org.hl7.fhir.common.hapi.validation.support.ValidationSupportChain;
 import org.hl7.fhir.common.hapi.validation.validator.FhirInstanceValidator;
 
-/** {@code run validate FILE}: prints a line of JSON for each error against base R4. Lines count from 1. */
+/** {@code run validate}: answers each line of input, a resource, with a line that lists its errors against base R4. */
 public final class Validate {
   private static final Set<ResultSeverityEnum> REPORTED = Set.of(ResultSeverityEnum.ERROR, ResultSeverityEnum.FATAL);
 
-  public static void main(String[] args) throws IOException {
-    var resources = Files.readAllLines(Path.of(args[0]));
+  public static void main(String[] args) {
     var validator = offlineValidator();
-    for (int line = 1; line <= resources.size(); line++) {
-      check(validator, line, resources.get(line - 1));
-    }
+    new BufferedReader(new InputStreamReader(System.in)).lines()
+        .forEach(resource -> System.out.println(errorsIn(validator, resource)));
     // HAPI's idle cache threads would otherwise delay the exit.
     System.exit(0);
   }
@@ -39,21 +37,17 @@ public final class Validate {
     return fhir.newValidator().registerValidatorModule(module);
   }
 
-  private static void check(FhirValidator validator, int line, String resource) {
+  private static ArrayNode errorsIn(FhirValidator validator, String resource) {
+    var errors = JsonNodeFactory.instance.arrayNode();
     try {
       for (var issue : validator.validateWithResult(resource).getMessages()) {
         if (REPORTED.contains(issue.getSeverity())) {
-          report(line, issue.getLocationString(), issue.getMessage());
+          errors.addObject().put("location", issue.getLocationString()).put("message", issue.getMessage());
         }
       }
     } catch (RuntimeException unreadable) {
-      report(line, null, unreadable.toString());
+      errors.addObject().putNull("location").put("message", unreadable.toString());
     }
-  }
-
-  private static void report(int line, String location, String message) {
-    var issue = JsonNodeFactory.instance.objectNode();
-    issue.put("line", line).put("location", location == null ? "" : location).put("message", message);
-    System.out.println(issue);
+    return errors;
   }
 }
