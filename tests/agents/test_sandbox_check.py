@@ -1,24 +1,8 @@
 import json
-import os
-import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 from tests.fixtures import COMMAND
-from tests.services.availability import missing
+from tests.services.ordinary_user import as_nobody
 
-NOBODY = "65534"
-# In a mount namespace of the test's own, an empty folder covers root's home, with the interpreter put back inside.
-AS_NOBODY = f"""
-set -e
-python=$1 aside=$2; shift 2
-mount --bind "$python" "$aside"
-mount -t tmpfs -o mode=755 empty ~root
-mkdir -p "$python"
-mount --bind "$aside" "$python"
-exec setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups "$@"
-"""
 A_WORSE_HOST = """
 import errno
 from gateway.agents.sandbox.layers import landlock, limits, namespaces
@@ -45,11 +29,7 @@ def test_every_layer_that_the_host_has_holds_on_its_own(chartgate, sandbox):
 
 
 def test_it_holds_for_an_ordinary_user(tmp_path, sandbox):
-    if os.getuid() or "namespaces" not in sandbox.layers or not shutil.which("setpriv"):
-        missing("becoming an ordinary user takes root, mount namespaces and setpriv")
-    become = ["unshare", "--mount", "sh", "-c", AS_NOBODY, "sh", Path(sys.base_prefix).resolve(), tmp_path]
-    command = [*become, COMMAND, "sandbox", "check", "--json"]
-    result = subprocess.run(command, capture_output=True, env={"PATH": os.environ["PATH"], "HOME": "/"}, check=False)
+    result = as_nobody(sandbox, tmp_path, COMMAND, "sandbox", "check", "--json")
     assert result.returncode == 0, result.stderr
     found = statuses(json.loads(result.stdout))
     assert (found["seccomp"], found["privileges"], found["user id"]) == ("holds", "holds", "unavailable")

@@ -1,7 +1,6 @@
 """What can be checked of docker/ with no Docker engine."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -12,9 +11,9 @@ from pathlib import Path
 import yaml
 
 from gateway.settings import checked_settings
-from tests.agents.test_sandbox_check import AS_NOBODY, statuses
+from tests.agents.test_sandbox_check import statuses
 from tests.fixtures import COMMAND
-from tests.services.availability import missing
+from tests.services.ordinary_user import as_nobody
 
 DOCKER = Path(__file__).parents[2] / "docker"
 SERVICES = yaml.safe_load((DOCKER / "compose.yaml").read_text())["services"]
@@ -51,12 +50,8 @@ def test_no_password_has_a_default_and_no_port_is_open_to_the_network():
 def test_the_sandbox_holds_with_only_what_the_containers_are_given(tmp_path, sandbox):
     assert re.search(r"^USER [1-9]", (DOCKER / "Dockerfile").read_text(), re.MULTILINE)
     assert all(SERVICES[name]["cap_drop"] == ["ALL"] for name in ("gateway", "worker"))
-    if os.getuid() or "namespaces" not in sandbox.layers or not shutil.which("setpriv"):
-        missing("becoming an ordinary user takes root, mount namespaces and setpriv")
-    become = ["unshare", "--mount", "sh", "-c", AS_NOBODY, "sh", Path(sys.base_prefix).resolve(), tmp_path]
     confine = ["--no-new-privs", "--bounding-set=-all", sys.executable, "-c", AS_IN_A_CONTAINER]
-    command = [*become, *confine, COMMAND, "sandbox", "check", "--json"]
-    result = subprocess.run(command, capture_output=True, env={"PATH": os.environ["PATH"], "HOME": "/"}, check=False)
+    result = as_nobody(sandbox, tmp_path, *confine, COMMAND, "sandbox", "check", "--json")
     assert result.returncode == 0, result.stderr
     found = statuses(json.loads(result.stdout))
     assert (found["seccomp"], found["limits"], found["namespaces"]) == ("holds", "holds", "unavailable")
