@@ -169,6 +169,8 @@ def _sqlite(file: Path) -> Engine:
         max_overflow=-1,
     )
 
+    # Checkpoints are left to the commits, which take turns. Before SQLite 3.51.3, one from another connection can
+    # race a commit and corrupt the file (sqlite.org/wal.html, "The WAL-Reset Bug").
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: Any) -> None:
         for pragma in ("page_size=8192", "journal_mode=WAL", "synchronous=FULL", "cache_size=-32000"):

@@ -43,7 +43,8 @@ class Scope:
         # Patients come first, and alone, so that the rest is judged by who they are.
         gaps = {"Patient": search_one("Patient")} if "Patient" in types else {}
         self._check_patients(gaps.get("Patient", set()))
-        others = [type for type in types if type != "Patient"]
+        # The longest search starts first, or it would still be paging alone when all the others have ended.
+        others = sorted((type for type in types if type != "Patient"), key=lambda type: type != "Observation")
         for done, (type, found) in enumerate(zip(others, pool.map(search_one, others), strict=True), 1):
             gaps[type] = found
             if not self._patient:
