@@ -133,8 +133,8 @@ class Chartgate:
     def __init__(self, cold=False):
         self._run = partial(subprocess.run, capture_output=True, text=True) if cold else run_warm
 
-    def __call__(self, *arguments, status=0):
-        result = self._run([*map(str, (COMMAND, *arguments))])
+    def __call__(self, *arguments, status=0, typed=""):
+        result = self._run([*map(str, (COMMAND, *arguments))], input=typed)
         assert result.returncode == status, result.stderr
         assert "Traceback" not in result.stderr
         return result

@@ -13,10 +13,11 @@ _forking = get_context("forkserver")
 _forking.set_forkserver_preload([__name__, "gateway.store.store", "gateway.store.migrations", "gateway.logs", "httpx"])
 
 
-def run_warm(command):
+def run_warm(command, input):
     with TemporaryDirectory() as folder:
-        outputs = Path(folder, "stdout"), Path(folder, "stderr")
-        process = _forking.Process(target=_become_command, args=(command, dict(os.environ), outputs))
+        typed, *outputs = (Path(folder, name) for name in ("stdin", "stdout", "stderr"))
+        typed.write_text(input)
+        process = _forking.Process(target=_become_command, args=(command, dict(os.environ), typed, outputs))
         process.start()
         try:
             process.join()
@@ -25,8 +26,8 @@ def run_warm(command):
         return CompletedProcess(command, process.exitcode, *(output.read_text() for output in outputs))
 
 
-def _become_command(command, environment, outputs):
-    sys.argv = command
+def _become_command(command, environment, typed, outputs):
+    sys.argv, sys.stdin = command, typed.open()
     os.environ.clear()
     os.environ.update(environment)
     for descriptor, output in enumerate(outputs, 1):

@@ -1,4 +1,3 @@
-import subprocess
 from datetime import timedelta
 
 import httpx
@@ -14,7 +13,6 @@ from gateway.store.credentials.tokens import issue_token
 from gateway.store.tables import AuthoredPage, Event
 from gateway.store.tables.accounts import Account, SignIn, SignInAttempt
 from gateway.web.api import engineering
-from tests.fixtures import COMMAND
 from tests.samples import OPERATOR, rows
 from tests.sync.test_listener import certificates  # noqa: F401
 from tests.web.hospital import PASSWORD, with_password
@@ -172,14 +170,11 @@ def test_a_patient_has_one_chart_and_nobody_else_has_one(hospital, roles, record
 
 
 def test_the_commands_add_link_and_sign_out(opened, chartgate):
-    def add(password):
-        command = [COMMAND, "accounts", "add", "tester", "--role", "engineer", "--role", "auditor"]
-        return subprocess.run(command, input=f"{password}\n", capture_output=True, text=True, check=False)
-
+    add = "accounts", "add", "tester", "--role", "engineer", "--role", "auditor"
     site = opened()
     client = site.stranger()
-    assert "12 to 1,024 characters" in add("short").stderr
-    assert add(PASSWORD).returncode == 0
+    assert "12 to 1,024 characters" in chartgate(*add, typed="short\n", status=1).stderr
+    chartgate(*add, typed=f"{PASSWORD}\n")
     with_password(client, "tester")
     assert client.get("/api/me").json()["roles"] == ["engineer", "auditor"]
     chartgate("accounts", "sign-out", "tester")
