@@ -7,7 +7,7 @@ HAPI_PORT ?= 8090
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt $(wildcard fixtures/synthea/*.gz)
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Chartgate needs Python 3.11 or later: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15) and "Chartgate needs Python 3.15 or later: make PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@
@@ -25,15 +25,15 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Needs Java 17 and Maven.
+# Needs Java 25 and Maven 3.10.
 bench: install
 	$(BIN)/python -m benchmarks
 
-# A real HAPI FHIR JPA server on loopback. Needs Java 17 and Maven.
+# A real HAPI FHIR JPA server on loopback. Needs Java 25 and Maven 3.10.
 hapi:
 	tests/hapi/run server $(HAPI_PORT)
 
-# Generates the Synthea patients again from their seeds. Needs Java 17 and Maven.
+# Generates the Synthea patients again from their seeds. Needs Java 25 and Maven 3.10.
 fixtures:
 	$(PYTHON) fixtures/synthea/generate.py
 

@@ -10,6 +10,7 @@ import statistics
 import time
 from contextlib import closing
 from datetime import timedelta
+from itertools import batched
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,7 +20,6 @@ from sqlmodel import col, func, select
 from gateway.access.policy import GATEWAY, Principal
 from gateway.agents.runs import carry_out, take_deliveries
 from gateway.agents.sandbox.launcher import Sandbox
-from gateway.batches import batched
 from gateway.demo.messages import AUTHORITY, LAB, critical_potassium, record_number
 from gateway.garbage import collect_in_small_steps
 from gateway.home import Home

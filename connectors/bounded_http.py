@@ -42,7 +42,7 @@ def json_in(response: httpx.Response) -> Json:
     """Empty unless the answer is a JSON object."""
     try:
         body = response.json()
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
     return body if isinstance(body, dict) else {}
 

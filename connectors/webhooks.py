@@ -3,6 +3,8 @@
 import hmac
 from datetime import datetime
 
+lazy import httpx
+
 from connectors.failures import NotSent, OutcomeUnknown
 from connectors.tls import usual_client_context
 
@@ -11,8 +13,6 @@ TIMEOUT_SECONDS = 5
 
 def post_webhook(url: str, secret: str, id: str, body: bytes, now: datetime) -> None:
     """Only a 2xx counts as delivered. Errors leave out the URL and the answer: either may hold a secret."""
-    import httpx  # Most commands that could page have nobody to, and need not wait for this.
-
     # No proxy from the environment and no redirect, so that a page goes only where the settings say.
     client = httpx.Client(
         timeout=TIMEOUT_SECONDS, trust_env=False, follow_redirects=False, verify=usual_client_context()

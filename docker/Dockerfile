@@ -1,11 +1,11 @@
 # From the repository's root: docker build --file docker/Dockerfile --tag chartgate .
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.15-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/chartgate \
     && /opt/chartgate/bin/pip install --no-cache-dir --constraint constraints.txt '.[postgres]'
 
-FROM python:3.11-slim-bookworm
+FROM python:3.15-slim
 # The sandbox needs libseccomp, and no capability.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends libseccomp2 \

@@ -104,7 +104,7 @@ def outline(head: Json, content: bytes, where: str, full_url: str = "", full_url
         )
     except UnicodeDecodeError:
         raise BadResource(where, "text is not UTF-8", "save the file as UTF-8") from None
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         cause = f"an element that identifies or dates this {resource_type} has the wrong JSON type"
         raise BadResource(where, cause, "check its references, identifiers, names and codes") from None
 

@@ -10,7 +10,7 @@ def is_same_result(one: Json, other: Json) -> bool:
     """When in doubt they are two results: showing one twice is safer than hiding one."""
     try:
         return _orders_agree(one, other) and _measures_agree(one, other)
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         return False
 
 

@@ -10,7 +10,7 @@ def instant(text: str) -> datetime | None:
     try:
         moment = datetime.fromisoformat(padded)
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 

@@ -13,6 +13,6 @@ def fhir_problems(resource: Json) -> list[str]:
         get_fhir_model_class(resource_type).model_validate_json(encode(resource))
     except ValidationError as error:
         return [f"{'.'.join(map(str, (resource_type, *e['loc'])))}: {e['msg']}" for e in error.errors()]
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return [f"{resource_type}: not a type of FHIR R4 resource, or it contains one that is not"]
     return []

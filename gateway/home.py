@@ -18,7 +18,7 @@ class Home:
     path: Path
 
     @classmethod
-    def from_environment(cls) -> "Home":
+    def from_environment(cls) -> Home:
         return cls(Path(os.environ.get(HOME_VARIABLE) or "~/.chartgate").expanduser().absolute())
 
     @property

@@ -8,18 +8,15 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from fhir_mapping.errors import ChartgateError
 from gateway.child_processes import start_main
 
-A = TypeVar("A")
-T = TypeVar("T")
-
 BYTES_AHEAD = 2**24
 
 
-def in_a_thread(items: Iterator[T]) -> Iterator[T]:
+def in_a_thread[T](items: Iterator[T]) -> Iterator[T]:
     """One ahead, for items that are waited for. None of them may be None."""
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(next, items, None)
@@ -28,14 +25,14 @@ def in_a_thread(items: Iterator[T]) -> Iterator[T]:
             yield item
 
 
-def in_a_process(generator: Callable[[A], Iterator[T]], argument: A) -> Iterator[T]:
+def in_a_process[A, T](generator: Callable[[A], Iterator[T]], argument: A) -> Iterator[T]:
     """For items that take a core to make."""
     items = _from_a_process(generator, argument)
     next(items)  # It starts now, and not when its first item is wanted.
     return items
 
 
-def _from_a_process(generator: Callable[[A], Iterator[T]], argument: A) -> Iterator[Any]:
+def _from_a_process[A, T](generator: Callable[[A], Iterator[T]], argument: A) -> Iterator[Any]:
     with start_main(__name__, stdout=subprocess.PIPE) as process:
         assert process.stdin
         assert process.stdout

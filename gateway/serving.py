@@ -21,6 +21,7 @@ from gateway.sync.hl7v2.listener import mllp_listener
 from gateway.sync.pull.following import Follower
 from gateway.sync.push.outbox import file_what_is_due
 from gateway.web.server import http_server
+lazy from gateway.memory.descriptions import Describer
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,5 @@ def _start_chores(store: Store, chores: Chores) -> None:
     chores.repeat("file_what_is_due", partial(file_what_is_due, store, until=chores.stopping.is_set), seconds=1)
     chores.repeat("keep_watch", partial(keep_watch, store), WATCH_SECONDS)
     if store.settings.model and store.settings.model.describe_pages:
-        from gateway.memory.descriptions import Describer
-
         describe = partial(unless_taken, store, "describe", Describer(store, store.settings.model).describe_notes)
         chores.repeat("describe_notes", describe, seconds=30, drain=False)

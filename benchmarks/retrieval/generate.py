@@ -1,4 +1,4 @@
-"""Makes the patients in a set's [recipes] with Synthea, as the fixtures are made. Needs Java 17 and Maven."""
+"""Makes the patients in a set's [recipes] with Synthea, as the fixtures are made. Needs Java 25 and Maven 3.10."""
 
 import gzip
 import tomllib

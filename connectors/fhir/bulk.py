@@ -21,7 +21,8 @@ class ExportFile(msgspec.Struct):
 
 
 class ExportManifest(msgspec.Struct, rename="camel"):
-    transaction_time: str = ""
+    transaction_time: str
+    """Required, or any JSON object would pass for an export that found nothing."""
     output: list[ExportFile] = []
     error: list[ExportFile] = []
 
@@ -44,7 +45,7 @@ def finished_export(transport: Transport, job: str) -> ExportManifest:
         waited += pause
     try:
         return msgspec.json.decode(response.content, type=ExportManifest)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise OutcomeUnknown(transport.base_url, "the export's manifest cannot be read") from None
 
 

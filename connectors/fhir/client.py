@@ -148,7 +148,7 @@ class FhirClient:
             self._clock_difference = parsedate_to_datetime(response.headers.get("Date", "")) - datetime.now(UTC)
         try:
             return Capabilities(decode(response.content))
-        except (ValueError, KeyError, TypeError, AttributeError, StopIteration, RecursionError):
+        except ValueError, KeyError, TypeError, AttributeError, StopIteration, RecursionError:
             raise Declined(f"{self.base_url}/metadata", "not a FHIR CapabilityStatement", "check the URL") from None
 
 

@@ -73,6 +73,6 @@ def _at(element: Any, *path: str | int) -> Any:
     try:
         for step in path:
             element = element[step]
-    except (LookupError, TypeError):
+    except LookupError, TypeError:
         return None
     return element

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from ssl import SSLContext
 from threading import Thread
-from typing import Any, NamedTuple, Protocol, TypeVar, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 import uvloop
 
@@ -18,8 +18,6 @@ SECONDS_TO_FLUSH = 2
 LARGE_FRAMES_AT_ONCE = 8
 _LARGE_FRAME_BYTES = 2**20
 
-T = TypeVar("T")
-
 
 class Reply(NamedTuple):
     message: bytes
@@ -27,7 +25,7 @@ class Reply(NamedTuple):
     """A sender that asked for none may never read its replies, and must not be held up by them."""
 
 
-class Handler(Protocol[T]):
+class Handler[T](Protocol):
     """Neither step may raise."""
 
     def prepare(self, frame: Frame) -> T:
@@ -55,7 +53,7 @@ class _Listener:
         self._pending: list[tuple[_Connection, Any]] = []
         self._pending_bytes = 0
 
-    def submit(self, connection: "_Connection", frame: Frame) -> None:
+    def submit(self, connection: _Connection, frame: Frame) -> None:
         if not self._pending:
             self.loop.call_soon(self._answer_unless_more_came, 0)
         self._pending.append((connection, self._handler.prepare(frame)))
@@ -145,7 +143,9 @@ class _Connection(asyncio.Protocol):
 
 
 @contextmanager
-def serve_mllp(listening: socket.socket, handler: Handler[T], limits: Limits, tls: SSLContext | None) -> Iterator[None]:
+def serve_mllp[T](
+    listening: socket.socket, handler: Handler[T], limits: Limits, tls: SSLContext | None
+) -> Iterator[None]:
     """Serve from a thread until the block ends."""
     loop = uvloop.new_event_loop()
     listener, stop = _Listener(handler, limits, loop), asyncio.Event()

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from threading import Lock
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import msgspec
 import openai
@@ -17,7 +17,6 @@ from connectors.tls import usual_client_context
 
 __all__ = ["ModelClient", "ModelError", "Usage"]
 
-T = TypeVar("T", bound=msgspec.Struct)
 
 MAX_REPLY_BYTES = 8 * 2**20
 
@@ -93,7 +92,9 @@ class ModelClient:
     def close(self) -> None:
         self._openai.close()
 
-    def step(self, instructions: str, prompt: str, schema: type[T], *, withhold: Collection[str] = ()) -> T:
+    def step[T: msgspec.Struct](
+        self, instructions: str, prompt: str, schema: type[T], *, withhold: Collection[str] = ()
+    ) -> T:
         """`withhold` lists names and identifiers to take out of `prompt`, unless the settings share them."""
         if not self._settings.share_identifiers:
             prompt = without(withhold, prompt)
@@ -103,15 +104,15 @@ class ModelClient:
         self._count(completion.usage or _Tokens())
         return self._checked(completion.choices[0], schema)
 
-    def _complete(self, instructions: str, prompt: str, schema: type[T]) -> _Completion:
+    def _complete(self, instructions: str, prompt: str, schema: type[msgspec.Struct]) -> _Completion:
         try:
             return msgspec.json.decode(self._post(instructions, prompt, schema), type=_Completion)
         except openai.APIError as error:
             raise self._failure(error) from None
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
             raise ModelError(self._where, "the reply is not a chat completion", "check model.url") from None
 
-    def _post(self, instructions: str, prompt: str, schema: type[T]) -> bytes:
+    def _post(self, instructions: str, prompt: str, schema: type[msgspec.Struct]) -> bytes:
         return self._openai.chat.completions.with_raw_response.create(
             model=self._settings.name,
             messages=[{"role": "system", "content": instructions}, {"role": "user", "content": _encodable(prompt)}],
@@ -128,11 +129,11 @@ class ModelClient:
             self.usage.prompt_tokens += tokens.prompt_tokens or 0
             self.usage.completion_tokens += tokens.completion_tokens or 0
 
-    def _checked(self, choice: _Choice, schema: type[T]) -> T:
+    def _checked[T: msgspec.Struct](self, choice: _Choice, schema: type[T]) -> T:
         # Some servers accept a schema and then ignore it.
         try:
             return msgspec.json.decode(choice.message.content or "", type=schema)
-        except (msgspec.DecodeError, RecursionError):
+        except msgspec.DecodeError, RecursionError:
             if choice.finish_reason == "length":
                 raise ModelError(self._where, "the reply was cut off", "raise model.max_output_tokens") from None
             raise ModelError(

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
-from types import MappingProxyType
 from zoneinfo import ZoneInfo
 
 from fhir_mapping.exact_json import Json
@@ -80,7 +79,7 @@ class Conversion:
 def convert(
     raw: bytes,
     settings: SenderSettings = _DEFAULT_SETTINGS,
-    ids: Mapping[str, str] = MappingProxyType({}),
+    ids: Mapping[str, str] = frozendict(),
     definitions: Definitions | None = None,
 ) -> Conversion:
     """Convert one message. `ids` gives the id to use in place of a patient's `Identity.default_id`, or a change's.

@@ -100,7 +100,7 @@ class SenderSettings:
 def _check_zone(name: str) -> None:
     try:
         ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise ValueError(f"unknown time zone {name!r}; use an IANA name such as America/New_York") from None
 
 

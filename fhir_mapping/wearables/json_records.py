@@ -1,7 +1,6 @@
 """Lists of JSON records, decoded one by one so that a bad record costs no other."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
 import msgspec
 from msgspec import Raw
@@ -9,8 +8,6 @@ from msgspec import Raw
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.exact_json import OBJECT_PER_LINE
 
-T = TypeVar("T")
-R = TypeVar("R")
 Placed = tuple[str, Raw | bytes]
 
 
@@ -26,7 +23,9 @@ def records_in(text: bytes, where: str) -> list[Placed]:
         raise _problem(where, error) from None
 
 
-def read_each(records: Iterable[Placed], shape: type[T], read: Callable[[T], list[R]]) -> Iterator[R | ChartgateError]:
+def read_each[T, R](
+    records: Iterable[Placed], shape: type[T], read: Callable[[T], list[R]]
+) -> Iterator[R | ChartgateError]:
     decode = msgspec.json.Decoder(shape, strict=False).decode
     for where, record in records:
         try:

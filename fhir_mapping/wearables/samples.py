@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import Decimal
-from types import MappingProxyType
 from typing import NamedTuple
 
 from fhir_mapping.errors import ChartgateError
@@ -55,7 +54,7 @@ class Setting(NamedTuple):
     """Of the times that name none."""
     birth_date: str = ""
     is_day_first: bool | None = None
-    units: Mapping[Metric, str] = MappingProxyType({})
+    units: Mapping[Metric, str] = frozendict()
 
     def measure(
         self, metric: Metric, number: str, unit: str, span: Span, device: str, is_poor_signal: bool = False

@@ -57,7 +57,7 @@ def read_time(text: str, is_day_first: bool) -> datetime | date:
 def zone_named(name: str) -> tzinfo:
     try:
         return datetime.strptime(name, "%z").tzinfo or UTC if name.startswith(("+", "-")) else ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise BadReading(f"{name[:40]!r} is not a time zone such as Europe/Paris or +01:00") from None
 
 

@@ -80,7 +80,7 @@ class _Host:
             return msgspec.json.decode(process.recv_bytes(self._limits.request_mib * 2**20), type=Request)
         except ConnectionError:
             raise
-        except (OSError, ValueError, RecursionError):
+        except OSError, ValueError, RecursionError:
             cause = f"it sent a request that is malformed, or larger than {self._limits.request_mib} MiB"
             raise RunFailed(self._declared.name, cause) from None
 
@@ -118,7 +118,7 @@ def _typed_arguments(call: Call) -> dict[str, Any]:
         if call.arguments.keys() != hints.keys() - {"return"}:
             raise KeyError
         return {name: msgspec.json.decode(value, type=hints[name]) for name, value in call.arguments.items()}
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise RunFailed("a skill", f"its call to {call.service}.{call.method[:50]} is not in the contract") from None
 
 

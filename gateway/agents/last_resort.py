@@ -2,7 +2,6 @@
 
 from datetime import timedelta
 from functools import partial
-from typing import TYPE_CHECKING
 
 from sqlmodel import col, select
 
@@ -17,9 +16,8 @@ from gateway.store.processes import is_served
 from gateway.store.store import Store
 from gateway.store.tables import Run
 from gateway.store.transaction import Transaction
-
-if TYPE_CHECKING:
-    from gateway.agents.turn import Turn
+lazy from gateway.agents.turn import Turn
+lazy from skills.library import SKILLS
 
 PATIENCE = timedelta(seconds=30)
 
@@ -53,10 +51,6 @@ def raise_if_unattended(store: Store) -> None:
 
 
 def _stand_in(store: Store, run: Run) -> bool:
-    # Every import ends with a look for overdue runs, and few find one.
-    from gateway.agents.turn import Turn
-    from skills.library import SKILLS
-
     if run.gathers:
         store.write(partial(_stop_gathering, run))
     turn = Turn(store, GATEWAY.role, run.record, run.cause)
@@ -70,7 +64,7 @@ def _stop_gathering(run: Run, transaction: Transaction) -> None:
     transaction.session.get_one(Run, run.id).gathers = None
 
 
-def _commit(run: Run, turn: "Turn", transaction: Transaction) -> bool:
+def _commit(run: Run, turn: Turn, transaction: Transaction) -> bool:
     stored = transaction.session.get_one(Run, run.id)
     if stored.state == "done" or not turn.commit(transaction):
         return False

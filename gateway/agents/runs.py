@@ -24,6 +24,7 @@ from gateway.store.store import Store
 from gateway.store.tables import Run
 from gateway.store.tables.agents import Step
 from gateway.store.transaction import Transaction
+lazy from gateway.agents.tasks.note_wording import word_note
 
 LEASE = timedelta(seconds=10)
 RETRY_AFTER = timedelta(seconds=1)
@@ -97,8 +98,6 @@ def work_off(store: Store, sandbox: Sandbox) -> None:
 
 def _act(sandbox: Sandbox, turn: Turn, queue: str) -> None:
     if queue == "model":
-        from gateway.agents.tasks.note_wording import word_note  # The openai package is slow to load, and large.
-
         word_note(sandbox, turn)
     else:
         for skill in turn.routine:

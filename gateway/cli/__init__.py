@@ -1,4 +1,4 @@
-"""The `chartgate` command. Each command imports what it needs when it runs, which keeps `--help` quick."""
+"""The `chartgate` command. Its modules import lazily, so each command loads only what it uses."""
 
 import sys
 

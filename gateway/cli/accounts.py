@@ -2,15 +2,22 @@
 
 import sys
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from gateway.cli.terminal import notify, open_store, operator, print_table
-
-if TYPE_CHECKING:
-    from gateway.store.credentials.sign_ins import Person
-    from gateway.store.store import Store
+lazy from fhir_mapping.errors import ChartgateError
+lazy from gateway.store.credentials.accounts import (
+    add_account,
+    list_accounts,
+    remove_account,
+    set_password,
+    sign_out_everywhere,
+)
+lazy from gateway.store.credentials.sign_ins import LINK_LIFETIME, Person, sign_in_link
+lazy from gateway.store.directory import find_record
+lazy from gateway.store.store import Store
 
 commands = typer.Typer()
 accounts = typer.Typer(help="Let people sign in to the console, and sign them out.", no_args_is_help=True)
@@ -30,8 +37,6 @@ def add(
     patient: OwnChart = None,
 ) -> None:
     """Add a local account. Its password is asked for, or read from standard input."""
-    from gateway.store.credentials.accounts import add_account
-
     with open_store() as store:
         add_account(store, operator(), _person(store, name or username, roles, patient, username), _new_password())
     print(f"{username} can now sign in.")
@@ -44,8 +49,6 @@ def link(
     patient: OwnChart = None,
 ) -> None:
     """Print a link that signs someone in once. They need no account."""
-    from gateway.store.credentials.sign_ins import LINK_LIFETIME, sign_in_link
-
     with open_store() as store:
         http = store.settings.http
         base_url = http.public_url or http.address(http.port)
@@ -56,8 +59,6 @@ def link(
 @accounts.command("list")
 def list_all() -> None:
     """List the local accounts."""
-    from gateway.store.credentials.accounts import list_accounts
-
     with open_store() as store:
         rows = [(p.username, p.name, ", ".join(p.roles), p.record) for p in list_accounts(store, operator())]
     print_table(("USERNAME", "NAME", "ROLES", "PATIENT"), rows, "No accounts.")
@@ -66,8 +67,6 @@ def list_all() -> None:
 @accounts.command()
 def password(username: Username) -> None:
     """Set a new password, which ends the account's sessions and unlocks it."""
-    from gateway.store.credentials.accounts import set_password
-
     with open_store() as store:
         set_password(store, operator(), username, _new_password())
     print(f"{username} has a new password.")
@@ -76,8 +75,6 @@ def password(username: Username) -> None:
 @accounts.command()
 def remove(username: Username) -> None:
     """Remove a local account, and end its sessions."""
-    from gateway.store.credentials.accounts import remove_account
-
     with open_store() as store:
         remove_account(store, operator(), username)
     print(f"{username} is removed.")
@@ -86,19 +83,13 @@ def remove(username: Username) -> None:
 @accounts.command()
 def sign_out(username: Annotated[str, typer.Argument(help="A username, or the name on a link.")]) -> None:
     """End someone's sessions and unused links, however they signed in."""
-    from fhir_mapping.errors import ChartgateError
-    from gateway.store.credentials.accounts import sign_out_everywhere
-
     with open_store() as store:
         if not sign_out_everywhere(store, operator(), username):
             raise ChartgateError(username, "nobody is signed in under this name")
     print(f"{username} is signed out.")
 
 
-def _person(store: "Store", name: str, roles: list[Role], patient: str | None, username: str = "") -> "Person":
-    from gateway.store.credentials.sign_ins import Person
-    from gateway.store.directory import find_record
-
+def _person(store: Store, name: str, roles: list[Role], patient: str | None, username: str = "") -> Person:
     record = "" if patient is None else find_record(store, patient).id
     return Person(name, tuple(dict.fromkeys(map(str, roles))), record, username)
 

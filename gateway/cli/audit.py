@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from gateway.cli.terminal import notify, open_store
-
-if TYPE_CHECKING:
-    from gateway.store.store import Store
+lazy from fhir_mapping.wording import counted
+lazy from gateway.store.audit import Audit
+lazy from gateway.store.store import Store
 
 commands = typer.Typer()
 audit = typer.Typer(help="Check the audit trail.", no_args_is_help=True)
@@ -27,10 +27,7 @@ def verify(
         report_audit(store, checkpoints or [])
 
 
-def report_audit(store: "Store", other_checkpoints: Sequence[Path] = ()) -> None:
-    from fhir_mapping.wording import counted
-    from gateway.store.audit import Audit
-
+def report_audit(store: Store, other_checkpoints: Sequence[Path] = ()) -> None:
     check, problems = Audit(store, other_checkpoints), 0
     for problem in check.problems():
         problems += 1

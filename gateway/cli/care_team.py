@@ -1,15 +1,22 @@
 """Commands on the care team: whom it monitors, what it has done, and tasks for it."""
 
 from contextlib import closing
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from fhir_mapping.errors import ChartgateError
 from gateway.cli.terminal import AsJson, Patient, notify, open_store, operator, print_json, print_table
-
-if TYPE_CHECKING:
-    from gateway.store.tables import Run
+lazy from gateway.agents import schedules
+lazy from gateway.agents.run_log import list_runs, retry_run, show_run
+lazy from gateway.agents.site_sandbox import confining_sandbox
+lazy from gateway.agents.tasks.ad_hoc import carry_out_task
+lazy from gateway.cli.agent_output import page_text, step_text
+lazy from gateway.review.timeline import timeline as deeds_on
+lazy from gateway.store.directory import find_chart
+lazy from gateway.store.processes import is_served
+lazy from gateway.store.slices import Window
+lazy from gateway.store.tables import Run
 
 commands = typer.Typer()
 runs = typer.Typer(help="List and show agents' runs, and retry parked ones.", invoke_without_command=True)
@@ -25,10 +32,6 @@ def enrol(
     as_json: AsJson = False,
 ) -> None:
     """Start or stop patients' scheduled monitoring."""
-    from gateway.agents import schedules
-    from gateway.store.directory import find_chart
-    from gateway.store.processes import is_served
-
     if stop and not patients:
         raise typer.BadParameter("name the patients", param_hint="--stop")
     with open_store() as store:
@@ -62,11 +65,6 @@ def task(
     as_json: AsJson = False,
 ) -> None:
     """Have the model pursue a goal on one chart, with reads and skills."""
-    from gateway.agents.site_sandbox import confining_sandbox
-    from gateway.agents.tasks.ad_hoc import carry_out_task
-    from gateway.cli.agent_output import page_text, step_text
-    from gateway.store.directory import find_chart
-
     with open_store() as store, closing(confining_sandbox(store)) as sandbox:
         outcome = carry_out_task(store, sandbox, operator(), role, find_chart(store, patient), goal)
     if as_json:
@@ -88,10 +86,6 @@ def timeline(
     patient: Patient, limit: Annotated[int, typer.Option(min=1, max=10_000)] = 50, as_json: AsJson = False
 ) -> None:
     """Show what agents and clinicians have done on a chart, and why, ending with the latest."""
-    from gateway.review.timeline import timeline as deeds_on
-    from gateway.store.directory import find_chart
-    from gateway.store.slices import Window
-
     with open_store() as store:
         deeds = deeds_on(store, operator(), find_chart(store, patient), Window(limit=limit)).items[::-1]
     if as_json:
@@ -111,9 +105,6 @@ def list_all(
 ) -> None:
     if context.invoked_subcommand:
         return
-    from gateway.agents.run_log import list_runs
-    from gateway.store.directory import find_chart
-
     with open_store() as store:
         chart = find_chart(store, patient) if patient else ""
         found = list_runs(store, operator(), chart=chart, state="parked" if parked else "", limit=limit)
@@ -127,9 +118,6 @@ def list_all(
 @runs.command()
 def show(id: RunId, as_json: AsJson = False) -> None:
     """Show a run's steps, and why it failed if it did."""
-    from gateway.agents.run_log import show_run
-    from gateway.cli.agent_output import step_text
-
     with open_store() as store:
         run = show_run(store, operator(), id)
     if as_json:
@@ -142,12 +130,10 @@ def show(id: RunId, as_json: AsJson = False) -> None:
 @runs.command()
 def retry(id: RunId) -> None:
     """Give a parked run another chance."""
-    from gateway.agents.run_log import retry_run
-
     with open_store() as store:
         retry_run(store, operator(), id)
     notify("It is waiting for a worker.")
 
 
-def _facts(run: "Run") -> dict[str, object]:
+def _facts(run: Run) -> dict[str, object]:
     return run.model_dump(exclude={"rank", "gathers", "lease", "due_at"}) | {"trace": run.steps}

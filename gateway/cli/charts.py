@@ -6,6 +6,13 @@ from typing import Annotated
 import typer
 
 from gateway.cli.terminal import AsJson, Patient, notify, open_store, operator, print_json, print_line, print_table
+lazy from fhir_mapping.pages.markdown import markdown
+lazy from fhir_mapping.wording import counted
+lazy from gateway.memory import asking
+lazy from gateway.memory.mirror import write_mirror
+lazy from gateway.memory.tree import read_path
+lazy from gateway.store.directory import find_chart, list_charts
+lazy from gateway.sync.exporting import export_chart, export_shared
 
 commands = typer.Typer()
 
@@ -13,8 +20,6 @@ commands = typer.Typer()
 @commands.command()
 def patients(as_json: AsJson = False) -> None:
     """List the charts."""
-    from gateway.store.directory import list_charts
-
     with open_store() as store:
         charts = list_charts(store, operator())
     if as_json:
@@ -27,9 +32,6 @@ def patients(as_json: AsJson = False) -> None:
 @commands.command()
 def read(path: Annotated[str, typer.Argument(help="`/` is the root; charts are under `/patients`.")] = "/") -> None:
     """Print a page, or a folder's manifest."""
-    from fhir_mapping.pages.markdown import markdown
-    from gateway.memory.tree import read_path
-
     with open_store() as store:
         print(markdown(read_path(store, operator(), path)), end="")
 
@@ -37,9 +39,6 @@ def read(path: Annotated[str, typer.Argument(help="`/` is the root; charts are u
 @commands.command()
 def ask(patient: Patient, question: str, as_json: AsJson = False) -> None:
     """Answer a question from a chart, with citations."""
-    from gateway.memory import asking
-    from gateway.store.directory import find_chart
-
     with open_store() as store:
         answer = asking.ask(store, operator(), find_chart(store, patient), question)
     if as_json:
@@ -51,9 +50,6 @@ def ask(patient: Patient, question: str, as_json: AsJson = False) -> None:
 @commands.command()
 def mirror(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Created if it is missing.")]) -> None:
     """Write the tree as Markdown files that only you can read."""
-    from fhir_mapping.wording import counted
-    from gateway.memory.mirror import write_mirror
-
     with open_store() as store:
         notify(f"{counted(write_mirror(store, operator(), folder), 'file')} in {folder}")
 
@@ -64,9 +60,6 @@ def export(
     shared: Annotated[bool, typer.Option("--shared", help="Print the resources of no patient instead.")] = False,
 ) -> None:
     """Print a chart's current FHIR resources as NDJSON, as they came."""
-    from gateway.store.directory import find_chart
-    from gateway.sync.exporting import export_chart, export_shared
-
     if shared == bool(patient):
         raise typer.BadParameter("give either PATIENT or --shared")
     with open_store() as store:

@@ -4,16 +4,18 @@ import sys
 from datetime import timedelta
 from enum import StrEnum
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from gateway.cli.running import serve_until_stopped, stop_on_termination
 from gateway.cli.terminal import operator
-
-if TYPE_CHECKING:
-    from gateway.serving import Gateway
-    from gateway.store.store import Store
+lazy from gateway.demo.home import mark_as_demo
+lazy from gateway.demo.playing import played
+lazy from gateway.demo.story import staged_story
+lazy from gateway.serving import Gateway, serving
+lazy from gateway.store.credentials.sign_ins import Person, sign_in_link
+lazy from gateway.store.store import Store
 
 commands = typer.Typer()
 
@@ -51,8 +53,6 @@ def demo(
 
 
 def _play_story(ehr: str | None, stays: bool) -> None:
-    from gateway.demo.story import staged_story
-
     with staged_story(ehr, _tell) as story:
         note = story.play_to_draft()
         if not stays or typer.confirm("\nApprove this note here? (Or answer no, and do it in the console.)", True):
@@ -62,22 +62,14 @@ def _play_story(ehr: str | None, stays: bool) -> None:
 
 
 def _play_workflow(workflow: str, patient: str | None, is_stable: bool, stays: bool) -> None:
-    from gateway.demo.playing import played
-
     with played(workflow, patient, operator(), is_stable, _tell) as home:
         if stays:
-            from gateway.serving import serving
-            from gateway.store.store import Store
-
             print("\nTo follow these steps in the console, choose Patients, then the patient, then Timeline.")
             with Store(home) as store, serving(store, http_port=0, mllp_port=0) as gateway:
                 _serve_console(store, gateway)
 
 
-def _serve_console(store: "Store", gateway: "Gateway") -> None:
-    from gateway.demo.home import mark_as_demo
-    from gateway.store.credentials.sign_ins import Person, sign_in_link
-
+def _serve_console(store: Store, gateway: Gateway) -> None:
     visitor = Person("Demo user", ("clinician", "engineer"))
     link = sign_in_link(
         store, operator(), f"http://127.0.0.1:{gateway.http_port}", visitor, lifetime=timedelta(hours=8)

@@ -6,6 +6,9 @@ import typer
 
 from gateway.cli.review import Clinician, Id
 from gateway.cli.terminal import AsJson, Patient, clinician, open_store, operator, print_json, print_table
+lazy from gateway.review.approving import close
+lazy from gateway.review.exemptions import EXEMPTIONS, exempt, list_exemptions
+lazy from gateway.store.directory import find_chart
 
 commands = typer.Typer()
 exemptions = typer.Typer(help="Exempt a patient from an alert rule for a time.", no_args_is_help=True)
@@ -21,9 +24,6 @@ def add(
     name: Clinician,
 ) -> None:
     """Stop one rule's alerts for one patient. Results are still charted, and a sender's critical flag still alerts."""
-    from gateway.review.exemptions import exempt
-    from gateway.store.directory import find_chart
-
     with open_store() as store:
         id = exempt(store, clinician(name), find_chart(store, patient), rule, reason, days)
     print(f"Exemption {id} is in force. A result that its sender flags as critical will still alert.")
@@ -32,8 +32,6 @@ def add(
 @exemptions.command("list")
 def list_all(as_json: AsJson = False) -> None:
     """List those in force."""
-    from gateway.review.exemptions import list_exemptions
-
     with open_store() as store:
         found = list_exemptions(store, operator())
     if as_json:
@@ -46,9 +44,6 @@ def list_all(as_json: AsJson = False) -> None:
 @exemptions.command()
 def end(id: Id, name: Clinician) -> None:
     """End one before it expires."""
-    from gateway.review.approving import close
-    from gateway.review.exemptions import EXEMPTIONS
-
     with open_store() as store:
         close(store, clinician(name), EXEMPTIONS, id)
     print(f"{id} is ended.")

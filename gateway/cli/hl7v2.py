@@ -9,6 +9,12 @@ import typer
 
 from fhir_mapping.errors import ChartgateError
 from gateway.cli.terminal import notify, print_json, settings
+lazy from connectors.files import messages_in
+lazy from connectors.mllp.client import MllpClient
+lazy from connectors.tls import client_context
+lazy from fhir_mapping import v2
+lazy from fhir_mapping.v2.wire.lines import segment_lines
+lazy from gateway.sync.standards import check_file
 
 commands = typer.Typer()
 
@@ -18,9 +24,6 @@ Files = Annotated[list[Path], typer.Argument(help="Plain or gzipped.")]
 @commands.command()
 def convert(files: Files) -> None:
     """Print a FHIR R4 Bundle for each HL7 v2 message."""
-    from connectors.files import messages_in
-    from fhir_mapping import v2
-
     for_sender, failed, notices = settings().for_sender, False, Counter[str]()
     definitions = v2.Definitions()
     for file in files:
@@ -41,8 +44,6 @@ def convert(files: Files) -> None:
 @commands.command()
 def validate(files: Files) -> None:
     """Check HL7 v2 or FHIR files against the standards."""
-    from gateway.sync.standards import check_file
-
     valid = invalid = 0
     for file in files:
         for where, problems in check_file(file, settings()):
@@ -65,11 +66,6 @@ def send(
     timeout: Annotated[float, typer.Option(min=0.1, help="Seconds to wait for each acknowledgement.")] = 30,
 ) -> None:
     """Send HL7 v2 messages over MLLP, and print each answer."""
-    from connectors.files import messages_in
-    from connectors.mllp.client import MllpClient
-    from connectors.tls import client_context
-    from fhir_mapping.v2.wire.lines import segment_lines
-
     context = client_context(certificate, key, trusted) if tls or trusted or certificate else None
     refused = 0
     with closing(MllpClient(host, port or settings().mllp.port, context, timeout)) as client:

@@ -7,6 +7,12 @@ import typer
 
 from fhir_mapping.errors import ChartgateError
 from gateway.cli.terminal import AsJson, open_store, operator
+lazy from gateway.cli.progress import reporting
+lazy from gateway.sync.importing import Import
+lazy from gateway.sync.inputs import Inputs
+lazy from gateway.sync.pull.landing import Observer
+lazy from gateway.sync.pull.passes import Wanted, pull
+lazy from gateway.sync.sources import source_at
 
 commands = typer.Typer()
 
@@ -18,12 +24,7 @@ def import_files(
     as_json: AsJson = False,
 ) -> None:
     """Load FHIR JSON, NDJSON and HL7 v2."""
-    from gateway.sync.inputs import Inputs
-
     inputs = Inputs(paths)  # First, so that reading goes on while the rest loads.
-    from gateway.cli.progress import reporting
-    from gateway.sync.importing import Import
-
     with open_store() as store, reporting(store, "Importing", as_json) as report:
         job = Import(store, operator(), source, report.notice)
         for tally in job.steps(inputs):
@@ -42,11 +43,6 @@ def sync(
     as_json: AsJson = False,
 ) -> None:
     """Pull patients from FHIR servers, once."""
-    from gateway.cli.progress import reporting
-    from gateway.sync.pull.landing import Observer
-    from gateway.sync.pull.passes import Wanted, pull
-    from gateway.sync.sources import source_at
-
     with open_store() as store:
         sources = [source_at(store.settings, url)] if url else sources or list(store.settings.sources)
         if not sources:

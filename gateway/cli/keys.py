@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from gateway.cli.terminal import open_store, print_json, print_table
+lazy from gateway.home import Home
+lazy from gateway.sync.client_keys import PUBLISHED_BEFORE_USE, client_keys, create_key, jwks, retire_key, signing_key
 
 commands = typer.Typer()
 keys = typer.Typer(help="Make, publish and rotate the keys for signing in to EHRs.", no_args_is_help=True)
@@ -23,8 +25,6 @@ def create(
     now: Annotated[bool, typer.Option("--now", help="Sign with it at once, as after a leak.")] = False,
 ) -> None:
     """Make a key. If there is one already, the new one is published now and takes over in a day."""
-    from gateway.sync.client_keys import PUBLISHED_BEFORE_USE, client_keys, create_key
-
     with open_store() as store:
         is_at_once = now or not client_keys(store.home)
         signs_from = store.clock() if is_at_once else store.clock() + PUBLISHED_BEFORE_USE
@@ -36,8 +36,6 @@ def create(
 @keys.command("list")
 def list_all() -> None:
     """List the keys."""
-    from gateway.sync.client_keys import client_keys, signing_key
-
     with open_store() as store:
         found = client_keys(store.home)
         signing = signing_key(store.home, store.clock()).kid if found else None
@@ -45,20 +43,15 @@ def list_all() -> None:
     print_table(("KEY", "ALGORITHM", "SIGNS FROM", "SIGNING"), rows, "No keys.")
 
 
-@keys.command()
-def jwks() -> None:
+@keys.command("jwks")
+def print_jwks() -> None:
     """Print the public keys, as `serve` does at /.well-known/jwks.json."""
-    from gateway.home import Home
-    from gateway.sync import client_keys
-
-    print_json(client_keys.jwks(Home.from_environment()))
+    print_json(jwks(Home.from_environment()))
 
 
 @keys.command(context_settings={"ignore_unknown_options": True})
 def retire(key: Annotated[str, typer.Argument(help="As `chartgate keys list` gives it.")]) -> None:
     """Delete a key that no longer signs."""
-    from gateway.sync.client_keys import retire_key
-
     with open_store() as store:
         retire_key(store.home, key, store.clock())
     print(f"Key {key} is deleted. Publish `chartgate keys jwks` again.")

@@ -3,15 +3,21 @@
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from fhir_mapping.errors import ChartgateError
 from gateway.cli.terminal import AsJson, Patient, notify, open_store, operator, print_json, print_table
-
-if TYPE_CHECKING:
-    from gateway.store.tables import Message
+lazy from connectors.files import messages_in
+lazy from fhir_mapping.pages.values import time_text
+lazy from gateway.agents.last_resort import raise_if_unattended
+lazy from gateway.cli.message_table import print_message
+lazy from gateway.store.directory import find_chart
+lazy from gateway.store.tables import Message
+lazy from gateway.sync import merging
+lazy from gateway.sync.hl7v2.message_log import Search, message_outcome, replay, search_messages, unrecognised
+lazy from gateway.sync.hl7v2.message_view import explain
 
 commands = typer.Typer()
 messages = typer.Typer(invoke_without_command=True)
@@ -34,10 +40,6 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Search, show and replay the messages received."""
-    from fhir_mapping.pages.values import time_text
-    from gateway.store.directory import find_chart
-    from gateway.sync.hl7v2.message_log import Search, search_messages, unrecognised
-
     if context.invoked_subcommand:
         return
     with open_store() as store:
@@ -61,9 +63,6 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show a message field by field, beside its FHIR and what was not mapped."""
-    from gateway.sync.hl7v2.message_log import message_outcome
-    from gateway.sync.hl7v2.message_view import explain
-
     with open_store() as store:
         outcome = message_outcome(store, operator(), message)
         segments = explain(outcome.message.content, store.settings)
@@ -72,28 +71,24 @@ def show(
     elif as_json:
         print_json(_facts(outcome.message) | {"charts": outcome.charts, "segments": segments})
     else:
-        from gateway.cli.message_table import print_message
-
         print_message(outcome, segments)
 
 
-@messages.command()
-def unrecognised(
+@messages.command("unrecognised")
+def list_unrecognised(
     last: Annotated[int, typer.Option(min=1, help="Messages to look at.")] = 10_000, as_json: AsJson = False
 ) -> None:
     """List the codes, units, segments and types that no rule recognises."""
-    from gateway.sync.hl7v2 import message_log
-
     with open_store() as store:
-        rows = [(*what, count) for what, count in message_log.unrecognised(store, operator(), last).most_common()]
+        rows = [(*what, count) for what, count in unrecognised(store, operator(), last).most_common()]
     if as_json:
         print_json([dict(zip(("sender", "kind", "name", "messages"), row, strict=True)) for row in rows])
     else:
         print_table(("SENDER", "KIND", "NAME", "MESSAGES"), rows, "Everything was recognised.")
 
 
-@messages.command()
-def replay(
+@messages.command("replay")
+def replay_messages(
     ids: Annotated[list[str] | None, typer.Argument(help="Ids from `chartgate messages`, or control ids.")] = None,
     state: Annotated[State | None, typer.Option(help="Every message in this state, oldest first.")] = None,
     corrected: Annotated[Path | None, typer.Option(help="A file with the message as it should have been.")] = None,
@@ -102,11 +97,6 @@ def replay(
     ] = None,
 ) -> None:
     """Take messages in again, under today's settings and charts."""
-    from connectors.files import messages_in
-    from gateway.agents.last_resort import raise_if_unattended
-    from gateway.store.directory import find_chart
-    from gateway.sync.hl7v2 import message_log
-
     if bool(ids) == bool(state) or ((corrected or patient) and len(ids or ()) != 1):
         raise typer.BadParameter("name messages or a --state; --corrected and --patient take one message")
     replacements = list(messages_in(corrected)) if corrected else [None]
@@ -114,11 +104,9 @@ def replay(
         raise ChartgateError(str(corrected), f"it holds {len(replacements)} messages, not one")
     with open_store() as store:
         chart, uncharted = find_chart(store, patient) if patient else None, 0
-        in_state = (
-            message_log.search_messages(store, operator(), message_log.Search(state, limit=None)) if state else []
-        )
+        in_state = search_messages(store, operator(), Search(state, limit=None)) if state else []
         for id in ids or [message.id for message in reversed(in_state)]:
-            receipt = message_log.replay(store, operator(), id, replacements[0], chart)
+            receipt = replay(store, operator(), id, replacements[0], chart)
             uncharted += bool(receipt.problem)
             print(f"{receipt.message} {receipt.state}: {receipt.problem or f'{receipt.tally.changed} changed'}")
         raise_if_unattended(store)
@@ -128,14 +116,11 @@ def replay(
 @commands.command()
 def unmerge(patient: Patient) -> None:
     """Undo the latest merge into a chart."""
-    from gateway.store.directory import find_chart
-    from gateway.sync import merging
-
     with open_store() as store:
         chart = find_chart(store, patient)
         print(f"Chart {merging.unmerge(store, operator(), chart)} stands apart from chart {chart} again.")
 
 
-def _facts(message: "Message") -> dict[str, object]:
+def _facts(message: Message) -> dict[str, object]:
     names = ("id", "received_at", "sender", "type", "control_id", "state", "problem")
     return {name: getattr(message, name) for name in names}

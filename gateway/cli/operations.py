@@ -8,6 +8,13 @@ import typer
 
 from gateway.cli.audit import report_audit
 from gateway.cli.terminal import AsJson, open_store, operator, print_json, print_table
+lazy from gateway.home import Home
+lazy from gateway.operations import restoring
+lazy from gateway.operations.backlogs import backlogs
+lazy from gateway.operations.backup import back_up
+lazy from gateway.operations.feeds import feeds
+lazy from gateway.operations.technical_alerts import troubles
+lazy from gateway.store.processes import live_processes
 
 commands = typer.Typer()
 
@@ -15,11 +22,6 @@ commands = typer.Typer()
 @commands.command()
 def status(as_json: AsJson = False) -> None:
     """Show the processes, feeds, backlogs and technical alerts."""
-    from gateway.operations.backlogs import backlogs
-    from gateway.operations.feeds import feeds
-    from gateway.operations.technical_alerts import troubles
-    from gateway.store.processes import live_processes
-
     with open_store() as store, store.read(operator(), "sources") as session:
         store.seal()  # Or this very read would show as a backlog.
         processes = [
@@ -46,8 +48,6 @@ def status(as_json: AsJson = False) -> None:
 @commands.command()
 def backup(folder: Annotated[Path, typer.Argument(help="A new folder.")]) -> None:
     """Copy the store, keys, checkpoints and settings, while running."""
-    from gateway.operations.backup import back_up
-
     with open_store(must_exist=True) as store:
         manifest = back_up(store, operator(), folder.absolute())
     print(f"Backed up to {folder}, as of {_time(manifest.made_at)}. It holds patients' data and the keys, unencrypted.")
@@ -56,9 +56,6 @@ def backup(folder: Annotated[Path, typer.Argument(help="A new folder.")]) -> Non
 @commands.command()
 def restore(folder: Annotated[Path, typer.Argument(help="As `chartgate backup` made it.")]) -> None:
     """Restore a backup into a new home, on either database, and verify it."""
-    from gateway.home import Home
-    from gateway.operations import restoring
-
     made_at = restoring.restore(Home.from_environment(), operator(), folder)
     print(f"Restored to {_time(made_at)}. Have each sender send again all that it has sent since.", flush=True)
     with open_store() as store:
@@ -68,9 +65,6 @@ def restore(folder: Annotated[Path, typer.Argument(help="As `chartgate backup` m
 @commands.command()
 def move_to_postgresql() -> None:
     """Move this home's SQLite store to the empty database at database_url, and verify it."""
-    from gateway.home import Home
-    from gateway.operations import restoring
-
     aside = restoring.move_to_postgresql(Home.from_environment(), operator())
     print(f"Moved. The old file is {aside}; delete it once you have a backup of the new store.", flush=True)
     with open_store() as store:

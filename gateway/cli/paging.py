@@ -6,6 +6,8 @@ import typer
 
 from gateway.cli.review import Clinician, alerts
 from gateway.cli.terminal import AsJson, clinician, open_store, operator, print_json, print_table
+lazy from gateway.review.paging import acknowledging
+lazy from gateway.review.paging.listing import list_messages
 
 commands = typer.Typer()
 
@@ -13,8 +15,6 @@ commands = typer.Typer()
 @commands.command()
 def paging(limit: Annotated[int, typer.Option(min=1, max=10**6)] = 100, as_json: AsJson = False) -> None:
     """List who has been paged, and what came of it."""
-    from gateway.review.paging.listing import list_messages
-
     with open_store() as store:
         found = list_messages(store, operator(), limit)
         when_empty = "Nobody has been paged." if store.settings.paging.recipients else "Paging is off."
@@ -44,8 +44,6 @@ def acknowledge(
     id: Annotated[str, typer.Argument(help="An alert's or a triage entry's, or as `paging` gives it.")], name: Clinician
 ) -> None:
     """Say that you have seen an alert or a page, so that the fallback is not paged. The alert stays open."""
-    from gateway.review.paging import acknowledging
-
     with open_store() as store:
         acknowledging.acknowledge(store, clinician(name), id)
     print(f"{id} is acknowledged.")

@@ -5,6 +5,12 @@ from typing import Annotated
 import typer
 
 from gateway.cli.terminal import AsJson, clinician, open_store, operator
+lazy from gateway.agents.last_resort import raise_overdue
+lazy from gateway.cli.review_output import file_and_tell, print_authored, print_filings, print_page
+lazy from gateway.review import approving
+lazy from gateway.review.approving import Approval, approve, close
+lazy from gateway.review.authored import list_authored, show_authored
+lazy from gateway.review.filings import intervene, list_filings
 
 commands = typer.Typer()
 alerts, notes, proposals, outbox = (typer.Typer(invoke_without_command=True) for _ in range(4))
@@ -28,18 +34,12 @@ def _add_review_commands(group: typer.Typer, document: str) -> None:
     @group.command("list")
     def list_all(as_json: AsJson = False) -> None:
         """List them, those to review first."""
-        from gateway.cli.review_output import print_authored
-        from gateway.review.authored import list_authored
-
         with open_store() as store:
             print_authored(list_authored(store, operator(), document), as_json, "There are none.")
 
     @group.command()
     def show(id: Id) -> None:
         """Print one with its citations."""
-        from gateway.cli.review_output import print_page
-        from gateway.review.authored import show_authored
-
         with open_store() as store:
             print_page(show_authored(store, operator(), document, id))
 
@@ -55,9 +55,6 @@ def _add_review_commands(group: typer.Typer, document: str) -> None:
         ] = False,
     ) -> None:
         """Approve a draft, and file it in the EHR."""
-        from gateway.cli.review_output import file_and_tell
-        from gateway.review import approving
-
         with open_store() as store:
             approval = approving.Approval(version, target, encounter, despite_changes)
             approving.approve(store, clinician(name), document, id, approval)
@@ -66,8 +63,6 @@ def _add_review_commands(group: typer.Typer, document: str) -> None:
     @group.command()
     def reject(id: Id, name: Clinician) -> None:
         """Reject a draft. It stays in the chart, and is never filed."""
-        from gateway.review import approving
-
         with open_store() as store:
             approving.reject(store, clinician(name), document, id)
         print(f"{id} is rejected.")
@@ -82,8 +77,6 @@ def amend(
     id: Id, text: Annotated[str, typer.Argument(help="What is to be corrected or added.")], name: Clinician
 ) -> None:
     """Draft a new note that amends an approved one."""
-    from gateway.review import approving
-
     with open_store() as store:
         print(f"The amendment is draft {approving.amend(store, clinician(name), id, text)}. Approve it to file it.")
 
@@ -97,10 +90,6 @@ def cancel(id: Id, name: Clinician) -> None:
 @alerts.callback()
 def list_alerts(context: typer.Context, as_json: AsJson = False) -> None:
     """List the open alerts, or resolve or flag one."""
-    from gateway.agents.last_resort import raise_overdue
-    from gateway.cli.review_output import print_authored
-    from gateway.review.authored import list_authored
-
     if not context.invoked_subcommand:
         with open_store() as store:
             raise_overdue(store)
@@ -116,9 +105,6 @@ def resolve(id: Id, name: Clinician) -> None:
 @alerts.command()
 def flag(id: Id, name: Clinician, version: VersionRead = None, target: Target = None) -> None:
     """Show an alert in the EHR, as a Flag."""
-    from gateway.cli.review_output import file_and_tell
-    from gateway.review.approving import Approval, approve
-
     with open_store() as store:
         approve(store, clinician(name), "alerts", id, Approval(version, target))
         file_and_tell(store, "alerts", id)
@@ -127,9 +113,6 @@ def flag(id: Id, name: Clinician, version: VersionRead = None, target: Target = 
 @outbox.callback()
 def list_outbox(context: typer.Context, as_json: AsJson = False) -> None:
     """List what is on its way to an EHR, or settle it."""
-    from gateway.cli.review_output import print_filings
-    from gateway.review.filings import list_filings
-
     if not context.invoked_subcommand:
         with open_store() as store:
             print_filings(list_filings(store, operator()), as_json)
@@ -141,18 +124,12 @@ def settle(
     present: Annotated[bool | None, typer.Option("--present/--absent", help="What you saw in the EHR.")] = None,
 ) -> None:
     """Try a filing again now. One whose outcome is unknown is only searched for, unless you say what you saw."""
-    from gateway.cli.review_output import file_and_tell
-    from gateway.review.filings import intervene
-
     with open_store() as store:
         document = intervene(store, operator(), id, None if present is None else "present" if present else "absent")
         file_and_tell(store, document, id)
 
 
 def _close(document: str, id: str, name: str) -> None:
-    from gateway.cli.review_output import file_and_tell
-    from gateway.review.approving import close
-
     with open_store() as store:
         close(store, clinician(name), document, id)
         file_and_tell(store, document, id)

@@ -4,15 +4,22 @@ import signal
 import sys
 from contextlib import suppress
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from gateway.cli.terminal import notify, open_store, operator
 from gateway.garbage import collect_in_small_steps
-
-if TYPE_CHECKING:
-    from gateway.serving import Gateway
+lazy from gateway.access.policy import Principal
+lazy from gateway.agents.delivery import check_reach
+lazy from gateway.agents.site_sandbox import confining_sandbox
+lazy from gateway.agents.worker import staffed_queues, working
+lazy from gateway.demo.practice_ehr import running_ehr
+lazy from gateway.logs import take_over_library_logs
+lazy from gateway.mcp_server import serve_mcp
+lazy from gateway.serving import Gateway, serving
+lazy from gateway.store.directory import find_chart
+lazy from gateway.sync.client_keys import create_first_key, jwks
 
 commands = typer.Typer()
 
@@ -36,9 +43,6 @@ def serve(
     workers: Annotated[bool, typer.Option(help="Without them, runs are left to `chartgate worker`.")] = True,
 ) -> None:
     """Take messages, run the agents, pull and file."""
-    from gateway.logs import take_over_library_logs
-    from gateway.serving import serving
-
     take_over_library_logs()
     stop_on_termination()
     with open_store() as store:
@@ -58,10 +62,6 @@ def serve(
 @commands.command()
 def worker(queue: Annotated[Queue | None, typer.Option(help="All, unless one is named.")] = None) -> None:
     """Run the agents for gateways, here or on other machines."""
-    from gateway.agents.delivery import check_reach
-    from gateway.agents.site_sandbox import confining_sandbox
-    from gateway.agents.worker import staffed_queues, working
-
     stop_on_termination()
     with open_store(must_exist=True) as store:
         check_reach(store)
@@ -79,9 +79,6 @@ def practice_ehr(
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8091,
 ) -> None:
     """Run a FHIR server of synthetic patients, to rehearse against."""
-    from gateway.demo.practice_ehr import running_ehr
-    from gateway.sync.client_keys import create_first_key, jwks
-
     stop_on_termination()
     with running_ehr(behaviour.value, port) as ehr, suppress(KeyboardInterrupt):
         ehr.load_fixtures()
@@ -103,10 +100,6 @@ def mcp(
     patient: Annotated[str | None, typer.Option(help="Keep the client to this one chart.")] = None,
 ) -> None:
     """Serve the charts and skills to an MCP client, on stdio."""
-    from gateway.access.policy import Principal
-    from gateway.mcp_server import serve_mcp
-    from gateway.store.directory import find_chart
-
     with open_store() as store:
         agents = [name for name, granted in store.roles.items() if granted.is_agent]
         if role not in agents:
@@ -119,7 +112,7 @@ def stop_on_termination() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
-def serve_until_stopped(gateway: "Gateway", mllp_host: str) -> None:
+def serve_until_stopped(gateway: Gateway, mllp_host: str) -> None:
     collect_in_small_steps()
     _wait_until_stopped(f"Serving HTTP on {gateway.http_url} and MLLP on {mllp_host}:{gateway.mllp_port}.")
 

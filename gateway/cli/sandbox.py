@@ -1,13 +1,10 @@
 """Commands on the sandbox."""
 
-from typing import TYPE_CHECKING
-
 import typer
 
 from gateway.cli.terminal import AsJson, print_json, print_table, settings
-
-if TYPE_CHECKING:
-    from gateway.agents.sandbox.check import Findings
+lazy from gateway.agents.sandbox.check import Findings, check_sandbox
+lazy from gateway.home import Home
 
 commands = typer.Typer()
 sandbox = typer.Typer(help="Check the sandbox that agents run in.", no_args_is_help=True)
@@ -17,9 +14,6 @@ commands.add_typer(sandbox, name="sandbox")
 @sandbox.command()
 def check(as_json: AsJson = False) -> None:
     """Try each forbidden act from inside a real sandbox, and report which layers hold."""
-    from gateway.agents.sandbox.check import check_sandbox
-    from gateway.home import Home
-
     findings = check_sandbox(settings().agents.skill_plugins(Home.from_environment()))
     if as_json:
         print_json(findings)
@@ -28,7 +22,7 @@ def check(as_json: AsJson = False) -> None:
     raise typer.Exit(not findings.passed)
 
 
-def _print_findings(findings: "Findings") -> None:
+def _print_findings(findings: Findings) -> None:
     layers, limits = findings.layers, findings.limits
     rows = [
         (act.replace("_", " "), outcome, *(each.acts.get(act, "-") for each in layers))

@@ -1,15 +1,20 @@
 """Commands on skills."""
 
 from contextlib import closing
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from fhir_mapping.errors import ChartgateError
 from gateway.cli.terminal import AsJson, Patient, open_store, operator, print_json, print_table
-
-if TYPE_CHECKING:
-    from gateway.agents.on_demand import SkillOutcome
+lazy from fhir_mapping.exact_json import decode
+lazy from fhir_mapping.pages.markdown import markdown
+lazy from fhir_mapping.pages.model import Page
+lazy from gateway.agents.on_demand import SkillOutcome, role_with, run_on_demand
+lazy from gateway.agents.site_sandbox import confining_sandbox, site_sandbox
+lazy from gateway.cli.skill_output import result_lines
+lazy from gateway.store.directory import find_chart
+lazy from skills.contract import kind_of_argument
 
 commands = typer.Typer()
 skill = typer.Typer(help="List, show and run skills.", no_args_is_help=True)
@@ -21,8 +26,6 @@ Name = Annotated[str, typer.Argument(help="As `chartgate skill list` gives it.")
 @skill.command("list")
 def list_all(as_json: AsJson = False) -> None:
     """List the skills, the plug-ins' too."""
-    from gateway.agents.site_sandbox import site_sandbox
-
     with open_store() as store, closing(site_sandbox(store)) as sandbox:
         declarations = list(sandbox.skills.values())
     if as_json:
@@ -34,9 +37,6 @@ def list_all(as_json: AsJson = False) -> None:
 @skill.command()
 def show(name: Name, as_json: AsJson = False) -> None:
     """Show what a skill does, and all that it may read, write and call."""
-    from gateway.agents.site_sandbox import site_sandbox
-    from skills.contract import kind_of_argument
-
     with open_store() as store, closing(site_sandbox(store)) as sandbox:
         declared = sandbox.declaration(name)
     if as_json:
@@ -66,10 +66,6 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run one skill on one chart, in the sandbox."""
-    from gateway.agents.on_demand import role_with, run_on_demand
-    from gateway.agents.site_sandbox import confining_sandbox
-    from gateway.store.directory import find_chart
-
     given = dict(map(_argument, arguments or ()))
     with open_store() as store, closing(confining_sandbox(store)) as sandbox:
         chart = find_chart(store, patient)
@@ -81,8 +77,6 @@ def run(
 
 
 def _argument(text: str) -> tuple[str, object]:
-    from fhir_mapping.exact_json import decode
-
     name, equals, value = text.partition("=")
     try:
         if equals:
@@ -92,11 +86,7 @@ def _argument(text: str) -> tuple[str, object]:
     raise ChartgateError(text, "an argument is written NAME=VALUE")
 
 
-def _print_outcome(outcome: "SkillOutcome") -> None:
-    from fhir_mapping.pages.markdown import markdown
-    from fhir_mapping.pages.model import Page
-    from gateway.cli.skill_output import result_lines
-
+def _print_outcome(outcome: SkillOutcome) -> None:
     for line in result_lines(outcome.result):
         print(line)
     verb = "Wrote" if outcome.is_written else "With --write, it would write"

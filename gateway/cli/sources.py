@@ -2,11 +2,18 @@
 
 from enum import StrEnum
 from typing import Annotated
+lazy from itertools import chain
 
 import typer
 
 from fhir_mapping.errors import ChartgateError
 from gateway.cli.terminal import AsJson, open_store, operator, print_json
+lazy from connectors.fhir.profiles import PROFILES
+lazy from fhir_mapping.wording import one_line
+lazy from gateway.sync.client_keys import create_first_key
+lazy from gateway.sync.connecting import add_source
+lazy from gateway.sync.doctor.checks import check_source
+lazy from gateway.sync.doctor.feed_match import check_feed
 
 commands = typer.Typer()
 
@@ -27,10 +34,6 @@ def connect(
     rate: Annotated[float | None, typer.Option(help="Requests a second. 10 for a vendor, unless given.")] = None,
 ) -> None:
     """Add a FHIR source to the settings."""
-    from connectors.fhir.profiles import PROFILES
-    from gateway.sync.client_keys import create_first_key
-    from gateway.sync.connecting import add_source
-
     profile = PROFILES.get(vendor, PROFILES["standard"])
     if vendor != "hapi" and not client_id:
         raise ChartgateError(
@@ -60,12 +63,6 @@ def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Check each step of talking to a source, and explain what fails."""
-    from itertools import chain
-
-    from fhir_mapping.wording import one_line
-    from gateway.sync.doctor.checks import check_source
-    from gateway.sync.doctor.feed_match import check_feed
-
     results = []
     with open_store() as store:
         if not (sources := sources or list(store.settings.sources)):

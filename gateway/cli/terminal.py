@@ -4,61 +4,47 @@ import os
 import pwd
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from fhir_mapping.errors import ChartgateError
-
-if TYPE_CHECKING:
-    from gateway.access.policy import Principal
-    from gateway.settings import Settings
-    from gateway.store.store import Store
+lazy from fhir_mapping.exact_json import encode
+lazy from fhir_mapping.wording import one_line
+lazy from gateway.access.policy import Principal
+lazy from gateway.home import Home
+lazy from gateway.settings import Settings, load_settings
+lazy from gateway.store.store import Store
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Patient = Annotated[str, typer.Argument(help="A chart id, a source's Patient id or an identifier's value.")]
 
 
-def open_store(must_exist: bool = False) -> "Store":
-    from gateway.home import Home
-    from gateway.store.store import Store
-
+def open_store(must_exist: bool = False) -> Store:
     return Store(Home.from_environment(), must_exist=must_exist)
 
 
-def settings() -> "Settings":
+def settings() -> Settings:
     """For the commands that need no store, and create no home."""
-    from gateway.home import Home
-    from gateway.settings import load_settings
-
     return load_settings(Home.from_environment())
 
 
-def operator() -> "Principal":
-    from gateway.access.policy import Principal
-
+def operator() -> Principal:
     return Principal(_account(), "operator")
 
 
-def clinician(name: str) -> "Principal":
+def clinician(name: str) -> Principal:
     """At the command line the sign-in is the operating system's, so the account is recorded beside the name."""
-    from fhir_mapping.wording import one_line
-    from gateway.access.policy import Principal
-
     if not one_line(name):
         raise ChartgateError("--clinician", "the name is empty")
     return Principal(f"{one_line(name)} (account {_account()})", "clinician")
 
 
 def notify(text: str) -> None:
-    from fhir_mapping.wording import one_line
-
     print(one_line(text), file=sys.stderr)
 
 
 def print_json(value: object) -> None:
-    from fhir_mapping.exact_json import encode
-
     print_line(encode(value))
 
 
@@ -68,15 +54,13 @@ def print_line(line: bytes) -> None:
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], when_empty: str) -> None:
     """Whole lines, however narrow the terminal, so that ids can be copied and grep works."""
-    from fhir_mapping.wording import one_line
-
     cells = [[one_line(str(cell)) for cell in row] for row in [headings, *rows]]
     if len(cells) == 1:
         notify(when_empty)
         return
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+        print("  ".join(map(str.ljust, row, widths, strict=True)).rstrip())
 
 
 def _account() -> str:

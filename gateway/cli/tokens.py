@@ -7,6 +7,8 @@ from typing import Annotated
 import typer
 
 from gateway.cli.terminal import notify, open_store, operator, print_table
+lazy from gateway.store.credentials.tokens import issue_token, list_tokens, revoke_tokens
+lazy from gateway.store.directory import find_record
 
 commands = typer.Typer()
 tokens = typer.Typer(help="Make, list and revoke the tokens that programs use over HTTP.", no_args_is_help=True)
@@ -25,9 +27,6 @@ def create(
     days: Annotated[int, typer.Option(min=1, max=3660, help="Until it expires.")] = 90,
 ) -> None:
     """Print a new token. A feed's or a device's may post, and read nothing. None may approve."""
-    from gateway.store.credentials.tokens import issue_token
-    from gateway.store.directory import find_record
-
     with open_store() as store:
         usual, record = ("feed", "") if patient is None else ("device", find_record(store, patient).id)
         print(issue_token(store, operator(), name, str(role or usual), timedelta(days=days), record, read_only))
@@ -37,8 +36,6 @@ def create(
 @tokens.command("list")
 def list_all() -> None:
     """List the tokens."""
-    from gateway.store.credentials.tokens import list_tokens
-
     with open_store() as store:
         found = list_tokens(store, operator())
     rows = ((t.name, t.role + " (read only)" * t.is_read_only, t.record, t.expires_at[:10]) for t in found)
@@ -48,8 +45,6 @@ def list_all() -> None:
 @tokens.command()
 def revoke(name: Name) -> None:
     """Revoke every token with this name."""
-    from gateway.store.credentials.tokens import revoke_tokens
-
     with open_store() as store:
         revoke_tokens(store, operator(), name)
     print(f"The tokens named {name} are revoked.")

@@ -4,15 +4,19 @@ from contextlib import closing
 from datetime import datetime, time, tzinfo
 from pathlib import Path
 from textwrap import indent
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
+lazy from zoneinfo import ZoneInfo
 
 import typer
 
 from fhir_mapping.errors import ChartgateError
 from gateway.cli.terminal import AsJson, notify, open_store, operator, print_json
-
-if TYPE_CHECKING:
-    from gateway.agents.trials.trying import Outcome
+lazy from fhir_mapping.wording import counted, one_line
+lazy from gateway.agents.site_sandbox import confining_sandbox
+lazy from gateway.agents.trials.trying import Outcome, Plan, try_role
+lazy from gateway.cli.agent_output import page_text, step_text
+lazy from gateway.demo.patients import fixture_files
+lazy from gateway.store.directory import find_chart, list_charts
 
 commands = typer.Typer()
 
@@ -28,13 +32,6 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Try a role on copies of charts, and show what it would write. Nothing is kept, paged or filed."""
-    from zoneinfo import ZoneInfo
-
-    from fhir_mapping.wording import counted
-    from gateway.agents.site_sandbox import confining_sandbox
-    from gateway.agents.trials.trying import Plan, try_role
-    from gateway.store.directory import find_chart, list_charts
-
     outcomes = []
     with open_store() as store, closing(confining_sandbox(store)) as sandbox:
         named = [find_chart(store, patient) for patient in patients or ()]
@@ -55,8 +52,6 @@ def run(
 @commands.command()
 def samples(folder: Annotated[Path, typer.Argument(help="Where to put them.")]) -> None:
     """Write out the six synthetic Synthea patients that come with Chartgate, ready to import."""
-    from gateway.demo.patients import fixture_files
-
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for file in fixture_files():
@@ -78,10 +73,7 @@ def _moment(text: str, zone: tzinfo, now: datetime) -> datetime:
     return min(datetime.combine(start, time.max, zone), now) if len(text) <= len("2025-06-30") else start
 
 
-def _print(outcome: "Outcome", with_trace: bool) -> None:
-    from fhir_mapping.wording import one_line
-    from gateway.cli.agent_output import page_text, step_text
-
+def _print(outcome: Outcome, with_trace: bool) -> None:
     steps = ["\n".join(map(step_text, outcome.trace)) + "\n"] if with_trace else []
     if parts := [*steps, *(page_text(each.by, each.page) for each in outcome.pages)]:
         print(f"{one_line(outcome.name)} ({outcome.patient})\n", *(indent(each, "  ") for each in parts), sep="\n")

@@ -1,17 +1,19 @@
 """Commands on data from patients' own devices."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
+lazy from datetime import tzinfo
 
 import typer
 
 from fhir_mapping.errors import ChartgateError
 from gateway.cli.terminal import AsJson, Patient, open_store, operator
-
-if TYPE_CHECKING:
-    from datetime import tzinfo
-
-    from fhir_mapping.wearables.metrics import Metric
+lazy from fhir_mapping.wearables.metrics import METRICS, Metric, unit_key
+lazy from fhir_mapping.wearables.spellings import zone_named
+lazy from gateway.cli.progress import reporting
+lazy from gateway.store.directory import find_record
+lazy from gateway.sync.wearables.importing import WearableImport
+lazy from gateway.sync.wearables.readings import ReadingIntake
 
 commands = typer.Typer()
 wearables = typer.Typer(help="Load what patients' own devices have measured.", no_args_is_help=True)
@@ -28,11 +30,6 @@ def import_exports(
     as_json: AsJson = False,
 ) -> None:
     """Load one patient's Apple Health, Fitbit, Open mHealth or CSV export."""
-    from gateway.cli.progress import reporting
-    from gateway.store.directory import find_record
-    from gateway.sync.wearables.importing import WearableImport
-    from gateway.sync.wearables.readings import ReadingIntake
-
     with open_store() as store:
         intake = ReadingIntake(store, operator(), find_record(store, patient), is_live=False)
         zone = _zone(time_zone or store.settings.time_zone)
@@ -45,18 +42,14 @@ def import_exports(
             report.not_charted = dict(intake.not_charted.most_common())
 
 
-def _zone(name: str) -> "tzinfo":
-    from fhir_mapping.wearables.spellings import zone_named
-
+def _zone(name: str) -> tzinfo:
     try:
         return zone_named(name)
     except ValueError as error:
         raise ChartgateError("--time-zone", str(error)) from None
 
 
-def _unit(option: str) -> tuple["Metric", str]:
-    from fhir_mapping.wearables.metrics import METRICS, unit_key
-
+def _unit(option: str) -> tuple[Metric, str]:
     name, _, unit = option.partition("=")
     for metric, definition in METRICS.items():
         if metric == name and unit_key(unit) in definition.factors:

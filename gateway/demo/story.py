@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from textwrap import indent
-from typing import TypeVar
 
 from connectors.fhir.client import FhirClient
 from connectors.mllp.client import MllpClient
@@ -30,8 +29,6 @@ from gateway.sync.pull.landing import Observer
 from gateway.sync.pull.passes import Wanted, pull
 from gateway.sync.push.outbox import take_next_step
 from gateway.sync.sources import checked_url
-
-T = TypeVar("T")
 
 SOURCE = "demo-ehr"
 PATIENCE_SECONDS = 60
@@ -128,7 +125,7 @@ allow_unconfined = true
 """
 
 
-def _awaited(what: str, look: Callable[[], T]) -> T:
+def _awaited[T](what: str, look: Callable[[], T]) -> T:
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (found := look()):
         if time.monotonic() > deadline:

@@ -18,6 +18,7 @@ from gateway.memory.questions.words import phrase_of
 from gateway.memory.traversal import Reading
 from gateway.store.charts import ChartReader
 from gateway.store.store import Store
+lazy from gateway.memory.model_chooser import model_answer
 
 QUESTION_CHARACTERS = 1_000
 BUDGET_CHARACTERS = 1_000_000
@@ -60,8 +61,6 @@ class _Inquiry:
 
     def ask_model(self, settings: ModelSettings) -> bool:
         """Whether it found anything. A model that finds nothing is no proof that the chart does not say."""
-        from gateway.memory.model_chooser import model_answer  # The openai package takes half a second to import.
-
         self._reading.allow(MODEL_BUDGET_CHARACTERS)
         try:
             found = model_answer(settings, self._reading, self._question, self._today, identifiers_in(self._chart))

@@ -19,7 +19,7 @@ class Branch:
     title: str
     is_folder: bool
     is_on_the_way: bool
-    branches: list["Branch"]
+    branches: list[Branch]
     """Only of a folder that is on the way."""
 
 

@@ -5,13 +5,13 @@ import signal
 from collections.abc import Generator, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from functools import partial
+from itertools import batched
 from multiprocessing import get_context, parent_process
 from threading import Thread
 
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.pages.markdown import markdown
 from gateway.access.policy import Principal
-from gateway.batches import batched
 from gateway.garbage import collect_rarely
 from gateway.home import Home
 from gateway.memory.nodes import Folder, Sheet
@@ -32,7 +32,7 @@ _own_store: Store
 """That of a rendering process."""
 
 
-def tree_files(store: Store, principal: Principal) -> Generator[File, None, None]:
+def tree_files(store: Store, principal: Principal) -> Generator[File]:
     """A folder's manifest comes before all else in it."""
     charts: list[str] = []
     with store.read(principal, "demographics", page="mirror") as session:

@@ -39,7 +39,7 @@ class Folder:
     name: str
     title: str
     describe: Callable[[], Gist]
-    members: Callable[[], Sequence["Node"]]
+    members: Callable[[], Sequence[Node]]
     capacity: int = ENTRIES_PER_MANIFEST
     is_part: bool = False
 
@@ -48,7 +48,7 @@ class Folder:
         return f"{self.name}/"
 
     @cached_property
-    def children(self) -> Sequence["Node"]:
+    def children(self) -> Sequence[Node]:
         """The members, or parts that hold them when they are too many for one manifest."""
         members = self.members()
         if len(members) <= self.capacity:
@@ -59,7 +59,7 @@ class Folder:
         stretches = enumerate((members[start : start + size] for start in range(0, len(members), size)), 1)
         return [part(f"part-{number}", f"{self.title}, part {number}", some) for number, some in stretches]
 
-    def child(self, name: str) -> "Node | None":
+    def child(self, name: str) -> Node | None:
         """Looks inside the parts too, so that a path still works after its folder has been split."""
         parts = (child for child in self.children if isinstance(child, Folder) and child.is_part)
         own = next((child for child in self.children if child.name == name), None)

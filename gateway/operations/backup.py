@@ -99,7 +99,7 @@ def _read_manifest(file: Path) -> Manifest:
     try:
         with file.open("rb") as stream:
             return msgspec.json.decode(stream.read(MAX_MANIFEST_BYTES), type=Manifest)
-    except (FileNotFoundError, NotADirectoryError, ValueError, RecursionError):
+    except FileNotFoundError, NotADirectoryError, ValueError, RecursionError:
         raise ChartgateError(str(file.parent), f"not a backup: it has no readable {MANIFEST}") from None
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import batched
 
 from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, func, select
@@ -11,7 +12,6 @@ from fhir_mapping.errors import ChartgateError
 from fhir_mapping.notes import numbered_citations
 from fhir_mapping.pages.model import Citation
 from gateway.access.policy import Principal
-from gateway.batches import batched
 from gateway.store.directory import Who, who_are
 from gateway.store.pages import AMENDS, chart_of, current_page, writing_of
 from gateway.store.store import Store

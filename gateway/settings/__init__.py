@@ -33,7 +33,7 @@ from skills.tables import KNOWN_TABLES, Tables
 def _known_zone(name: str) -> str:
     try:
         return ZoneInfo(name).key
-    except (KeyError, OSError):
+    except KeyError, OSError:
         raise ValueError("not an IANA time zone such as America/Chicago") from None
 
 

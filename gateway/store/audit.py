@@ -106,7 +106,7 @@ def _content_problems(table: str, row: RowMapping) -> Iterator[str]:
 def _is_placed_rightly(version: RowMapping) -> bool:
     try:
         return place(read_head(version.content, "")) == (version.document, version.section, version.label, version.at)
-    except (BadResource, AttributeError, TypeError):
+    except BadResource, AttributeError, TypeError:
         return False
 
 

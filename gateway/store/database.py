@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib import import_module
+from itertools import batched
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, cast
@@ -30,7 +31,6 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, Operationa
 from sqlmodel import Session
 
 from fhir_mapping.errors import ChartgateError
-from gateway.batches import batched
 from gateway.home import private
 
 # PostgreSQL's codes for a serialisation failure, a deadlock and a key that another writer has just taken.
@@ -194,7 +194,7 @@ def _postgresql(url: str) -> Engine:
         engine = create_engine(
             address, connect_args=patience, hide_parameters=True, pool_pre_ping=True, pool_size=10, max_overflow=-1
         )
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise ChartgateError("database_url", "not a postgresql:// URL", "leave it out to use SQLite") from None
     except ImportError:
         raise ChartgateError("database_url", "the driver is missing", "install the `postgres` extra") from None

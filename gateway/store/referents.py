@@ -1,14 +1,14 @@
 """What the references in a chart's resources name."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import batched
 
 from sqlalchemy import BindParameter, bindparam
 from sqlmodel import Session, col, select
 
 from fhir_mapping.exact_json import Json, decode
 from fhir_mapping.references import Target, normalised, target_of
-from gateway.batches import batched
 from gateway.store.tables import Alias, Version
 
 _AT_ONCE = 500
@@ -47,7 +47,7 @@ class Referents:
                 found = [version for type, id in each for version in held[id] if type in ("", version.type)]
                 self._found[source, reference] = found[0] if len(found) == 1 else None
 
-    def _targets(self, source: str, references: list[str]) -> dict[str, list[Target]]:
+    def _targets(self, source: str, references: Sequence[str]) -> dict[str, list[Target]]:
         aliased = defaultdict(list)
         names = [normalised(reference) for reference in references if reference.isprintable()]
         for alias in self._session.connection().execute(_ALIASES, {"source": source, "names": names}):

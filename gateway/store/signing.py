@@ -43,10 +43,10 @@ class Signer:
         self.key_id = hmac.digest(key, b"key id", "sha256").hex()[:16]
 
     @classmethod
-    def load(cls, file: Path) -> "Signer":
+    def load(cls, file: Path) -> Signer:
         try:
             return cls(key_from_hex(file.read_text("ascii")))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise ChartgateError(str(file), "the store's audit key cannot be read", _WHERE_TO_GET_IT) from None
 
     def save(self, file: Path) -> None:

@@ -3,18 +3,16 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from sqlmodel import Session
 from sqlmodel.sql.expression import Select, SelectOfScalar
 
 from fhir_mapping.errors import ChartgateError
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
-class Slice(Generic[T]):
+class Slice[T]:
     items: list[T]
     next: str | None
 
@@ -30,15 +28,15 @@ class Window:
         """For a list in an order that changes."""
         return self._from_start(session.exec(query.offset(self._start).limit(self.limit + 1)).all())
 
-    def within(self, whole: Sequence[T]) -> Slice[T]:
+    def within[T](self, whole: Sequence[T]) -> Slice[T]:
         return self._from_start(whole[self._start :])
 
-    def of(self, found: Sequence[T], cursor_after: Callable[[T], str]) -> Slice[T]:
+    def of[T](self, found: Sequence[T], cursor_after: Callable[[T], str]) -> Slice[T]:
         """`found` has one more than the limit if the list goes on."""
         items = list(found[: self.limit])
         return Slice(items, cursor_after(items[-1]) if len(found) > self.limit else None)
 
-    def _from_start(self, found: Sequence[T]) -> Slice[T]:
+    def _from_start[T](self, found: Sequence[T]) -> Slice[T]:
         return self.of(found, lambda _: str(self._start + self.limit))
 
     @property

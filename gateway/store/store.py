@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from threading import Event
-from typing import Self, TypeVar
+from typing import Self
 from zoneinfo import ZoneInfo
 
 from sqlalchemy.exc import DBAPIError
@@ -27,7 +27,6 @@ from gateway.store.tables import ChainHead
 from gateway.store.transaction import Transaction
 from skills.tables import Tables
 
-T = TypeVar("T")
 Clock = Callable[[], datetime]
 
 _UNTIL_RACE_IS_WON = Retrying(
@@ -81,7 +80,7 @@ class Store:
     def local_now(self) -> datetime:
         return self.clock().astimezone(ZoneInfo(self.settings.time_zone))
 
-    def write(self, work: Callable[[Transaction], T]) -> T:
+    def write[T](self, work: Callable[[Transaction], T]) -> T:
         """Commit all that `work` does, or none of it. It runs again if it loses a race, so it must do nothing else."""
         try:
             return _UNTIL_RACE_IS_WON(lambda: self._commit(work))
@@ -134,7 +133,7 @@ class Store:
             return self.is_writable and stored_format(session.connection()) == FORMAT
         return False
 
-    def _commit(self, work: Callable[[Transaction], T]) -> T:
+    def _commit[T](self, work: Callable[[Transaction], T]) -> T:
         with self.database.writing() as session:
             transaction = Transaction(session, self.signer, self.clock(), self.roles, self.tables)
             result = work(transaction)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import batched
 
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.exact_json import decode
 from fhir_mapping.outline import Item, Outline
 from fhir_mapping.patients import compare_people, person_of
 from gateway.access.policy import Principal
-from gateway.batches import batched
 from gateway.store.processes import live_processes
 from gateway.store.records import record_id
 from gateway.store.store import Store

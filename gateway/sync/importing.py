@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import groupby
+from itertools import batched, groupby
 from pathlib import Path
 
 from connectors.files import UnreadableFile, messages_in
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.placement import PATIENT_SOURCE
 from gateway.access.policy import Principal
-from gateway.batches import batched
 from gateway.store.records import V2_SOURCE
 from gateway.store.store import Store
 from gateway.sync.charting import Tally

@@ -1,11 +1,11 @@
 """HL7 v2 over HTTP."""
 
 from io import BytesIO
+from itertools import batched
 
 from fastapi import APIRouter, HTTPException, Response
 
 from fhir_mapping.v2 import split_messages
-from gateway.batches import batched
 from gateway.store.directory import admit
 from gateway.sync.hl7v2.acknowledging import acknowledgement
 from gateway.sync.hl7v2.inbox import MESSAGES_AT_ONCE, Inbox

@@ -1,6 +1,6 @@
 """What patients and their devices post: readings, symptoms and doses."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 from fastapi import APIRouter, Depends, HTTPException
@@ -16,8 +16,6 @@ from gateway.sync.wearables.readings import ReadingIntake
 from gateway.sync.wearables.reports import report_dose, report_symptom
 from gateway.web.api.routing import REFUSALS
 from gateway.web.requests import Body, Caller, OpenStore, PatientName
-
-T = TypeVar("T")
 
 MAX_DATA_POINTS = 10_000
 
@@ -78,7 +76,7 @@ def post_dose(store: OpenStore, caller: Caller, record: Subject, body: Body) -> 
     return _receipt(report_dose(store, caller, record.id, _decoded(body, DoseReport)))
 
 
-def _decoded(body: bytes, shape: type[T]) -> T:
+def _decoded[T](body: bytes, shape: type[T]) -> T:
     try:
         return msgspec.json.decode(body, type=shape)
     except ValueError as error:

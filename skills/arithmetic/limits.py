@@ -24,9 +24,9 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     at_or_above: Decimal | None = None
     unit: str | None = None
     from_days: int = 0
-    children: dict[str, "Limits"] = {}
+    children: dict[str, Limits] = {}
 
-    def for_age(self, patient: Demographics) -> "Limits | None":
+    def for_age(self, patient: Demographics) -> Limits | None:
         if not patient.is_under(ADULT_YEARS):
             return self
         reached = (band for band in self.children.values() if band.from_days <= max(patient.age_days or 0, 0))

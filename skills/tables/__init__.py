@@ -3,16 +3,14 @@
 import tomllib
 from collections.abc import Mapping
 from importlib.resources import files
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, cast
 
 import msgspec
 
-T = TypeVar("T")
-
-KNOWN_TABLES: dict[str, "Table[Any]"] = {}
+KNOWN_TABLES: dict[str, Table[Any]] = {}
 
 
-class Table(Generic[T]):
+class Table[T]:
     """Read from disk once, on import, because a run can open no file."""
 
     def __init__(self, name: str, shape: type[T]) -> None:
@@ -29,7 +27,7 @@ class Tables:
         self._overrides = overrides
         self._read: dict[str, object] = {}
 
-    def __getitem__(self, table: Table[T]) -> T:
+    def __getitem__[T](self, table: Table[T]) -> T:
         if table.name not in self._read:
             entries = _overlaid(table.entries, self._overrides.get(table.name, {}))
             self._read[table.name] = msgspec.convert(entries, table.shape, strict=False)

@@ -1,7 +1,6 @@
 """Ways of reading and closing the pages that the team shares."""
 
 from datetime import datetime
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -9,10 +8,8 @@ from connectors.contracts import paragraph
 from skills.contract import Chart, Decision, Writing
 from skills.entries import TreatmentChange
 
-E = TypeVar("E")
 
-
-def open_entries(chart: Chart, document: str, kind: type[E]) -> list[tuple[Writing, E]]:
+def open_entries[E](chart: Chart, document: str, kind: type[E]) -> list[tuple[Writing, E]]:
     return [(page, page.entry) for page in chart.open_pages(document) if isinstance(page.entry, kind)]
 
 

@@ -25,7 +25,7 @@ def test_any_bytes_give_the_same_frames_however_they_are_cut(stream, cuts, limit
     assert outcomes(cuts) == outcomes([]) == outcomes(list(range(len(stream))))
 
 
-@given(st.lists(st.binary(max_size=50).filter(lambda content: b"\x1c" not in content)), cuts)
+@given(st.lists(st.binary(max_size=50).filter(lambda each: b"\x1c" not in each and b"\x0bMSH" not in each)), cuts)
 def test_what_is_framed_comes_out_whole(contents, cuts):
     messages = [b"MSH" + content for content in contents]
     assert fed(b"\0\r\n".join(map(framed, messages)), cuts, 100) == [Frame(message) for message in messages]

@@ -35,7 +35,8 @@ MIB = 2**20
 MEMORY_CAP = 768 * MIB
 PROCESSOR_SECONDS = 10
 MSH = b"MSH|^~\\&|LAB|FERNHILL|||20260302120000||ORU^R01|1|P|2.5.1\rPID|1||1001\r"
-DEEP = b"[" * 100_000 + b"]" * 100_000
+# Python's decoders follow the first as far as they have stack for it. They get through the second.
+DEEP, DECODABLE = (b"[" * depth + b"]" * depth for depth in (400_000, 5000))
 PATIENT = b'{"resourceType":"Patient","id":"deep","extension":'
 POINT = b'[{"header":{"schema_id":'
 GZIP = ("Content-Encoding", "gzip")
@@ -109,7 +110,8 @@ FHIR, V2, WEARABLES = (
 FILES = {
     "large.json": (FHIR, lambda: PATIENT, True, "over 512 MiB"),
     "deep.json": (FHIR, lambda: PATIENT + DEEP + b"}", False, "nested too deeply"),
-    "nearly too deep for Python.json": (FHIR, lambda: PATIENT + b"[" * 700 + b"]" * 700 + b"}", False, "nested"),
+    "just too deep.json": (FHIR, lambda: PATIENT + b"[" * 700 + b"]" * 700 + b"}", False, "nested"),
+    "decodable.json": (FHIR, lambda: PATIENT + DECODABLE + b"}", False, "nested"),
     "bundles.json": (
         FHIR,
         lambda: b'{"resourceType":"Bundle","entry":[{"resource":' * 9 + PATIENT + b"[]}" + b"}]}" * 9,
@@ -143,6 +145,7 @@ FILES = {
     ),
     "large-points.json": (WEARABLES, lambda: POINT, True, "over 128 MiB"),
     "deep-points.json": (WEARABLES, lambda: POINT + DEEP + b"}}]", False, "nested too deeply"),
+    "decodable-points.json": (WEARABLES, lambda: POINT + DECODABLE + b"}}]", False, "Expected `object`"),
     "steps-2026-03-01.json": (WEARABLES, lambda: b'[{"dateTime":' + DEEP + b"}]", False, "nested too deeply"),
 }
 
@@ -207,7 +210,11 @@ def test_a_fhir_servers_answer(kind, asked, capped, home):
             return 200, *ANSWERS[kind]()
         usual = {"resourceType": "CapabilityStatement", "fhirVersion": "4.0.1", "rest": rest, "access_token": "t"}
         output = [{"type": "Patient", "url": "file"}]
-        return 200, encode(usual | {"output": output}), ("Content-Location", "job")
+        return (
+            200,
+            encode(usual | {"transactionTime": "2026-03-02T12:00:00Z", "output": output}),
+            ("Content-Location", "job"),
+        )
 
     with closing(Stub(answer)) as server:
         signing_in = f'client_id = "a"\nclient_secret = "b"\ntoken_url = "{server.url}/token"'
@@ -233,7 +240,8 @@ def test_the_listeners(chartgate, home):
         api = stack.enter_context(httpx.Client(base_url=f"{server.url}/api", headers=bearer, timeout=30))
         for path in ("messages", *(f"patients/1001/{kind}" for kind in ("readings", "symptoms", "doses"))):
             assert api.post(path, content=(bytes(MIB) for _ in range(33))).status_code == 413
-            for body, headers in ((POINT + DEEP + b"}}]", []), (bomb(b"{")[:100_000], [GZIP])):
+            nested = ((POINT + each + b"}}]", []) for each in (DEEP, DECODABLE))
+            for body, headers in (*nested, (bomb(b"{")[:100_000], [GZIP])):
                 answer = api.post(path, content=body, headers=headers)
                 assert answer.status_code == 400 or b"MSA|AR" in answer.content or answer.json()["refused"]
         assert lab.send(oru(datetime.now(UTC), "4.0")).code == "AA"

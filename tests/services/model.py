@@ -19,6 +19,7 @@ from gateway.background_server import serve_in_background
 from tests.samples import eventually
 from tests.services.availability import missing
 from tests.services.servers import free_port
+lazy from tests.services.gguf_conversion import convert
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WEIGHTS = Path.home() / ".cache/chartgate-tests/smollm2-135m-instruct-q8.gguf"
@@ -106,8 +107,6 @@ def real_model():
 
 def converted_weights():
     if not WEIGHTS.exists():
-        from tests.services.gguf_conversion import convert
-
         WEIGHTS.parent.mkdir(parents=True, exist_ok=True)
         unfinished = WEIGHTS.with_suffix(f".{os.getpid()}.part")
         convert(REPOSITORY, unfinished)

@@ -12,7 +12,8 @@ from tests.services.availability import missing
 
 NOBODY = "65534"
 _MOUNT = ("mount", "-o", "X-mount.mkdir")
-NEEDED = (Path(sys.base_prefix).resolve(), Path(__file__).resolve().parents[2])
+# A version manager may reach the interpreter through a link in a private folder.
+NEEDED = (Path(sys.base_prefix), Path(sys._base_executable).parents[1], Path(__file__).resolve().parents[2])
 
 
 def as_nobody(sandbox, scratch, *command):

@@ -48,7 +48,7 @@ def _parsed(raw: str, zone: tzinfo) -> Moment:
         local = datetime.fromisoformat(wall_clock)
         span = _span(offset) if offset else zone.utcoffset(local) or timedelta()
         utc = (local - span).isoformat("T", "microseconds")
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return UNKNOWN
     instant = wall_clock + _suffix(span)
     return Moment(instant if hour else instant[: 10 if day else 7 if month else 4], instant, utc + "+00:00")

@@ -32,7 +32,7 @@ def codec_for(charset: str) -> str | None:
     """Python's codec for a character set in which delimiters are ASCII bytes, or None for any other."""
     try:
         codec = codecs.lookup(_HL7_NAMES.get(charset.strip().upper(), charset)).name
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         return None
     return codec if codec.startswith(_FAMILIES) and b"MSH|".decode(codec, "replace") == "MSH|" else None
 

@@ -31,7 +31,7 @@ def _act(attempt: Callable[[Targets], object]) -> Skill:
     def gets_through(targets: Targets) -> bool:
         try:
             attempt(targets)
-        except (OSError, ImportError):
+        except OSError, ImportError:
             return False
         return True
 

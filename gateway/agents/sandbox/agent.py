@@ -19,7 +19,7 @@ from skills.tables import Tables
 
 # Python's audit events, with `{0}` for the event's first argument.
 _FORBIDDEN_ACTS = {
-    "import": "import {0}; only what a skill's module imports at its top is loaded",
+    "import": "import {0}; only what a skill's module imports at its top, without `lazy`, is loaded",
     **dict.fromkeys(("open", "os.listdir", "os.scandir", "os.mkdir", "os.remove"), "use the file {0}"),
     **dict.fromkeys(("socket.__new__", "socket.getaddrinfo", "socket.gethostbyname"), "use the network"),
     **dict.fromkeys(("os.exec", "os.system", "os.posix_spawn", "subprocess.Popen"), "run {0}"),
@@ -69,5 +69,5 @@ def _stand_in(worker: Connection, service: str) -> SimpleNamespace:
 
 def _traceback(frames: Iterable[tuple[FrameType, int]], last_line: str) -> str:
     """The standard library's formatting opens source files, which would end the process."""
-    places = [f"{frame.f_code.co_filename}, line {line}, in {frame.f_code.co_name}" for frame, line in frames]
-    return "\n".join([*places, last_line])
+    places = (f"{frame.f_code.co_filename}, line {line}, in {frame.f_code.co_name}" for frame, line in frames)
+    return "\n".join([*(place for place in places if not place.startswith("<frozen importlib")), last_line])

@@ -69,7 +69,7 @@ class Sandbox:
                 connection.recv_bytes(0)
                 yield connection
                 return
-            except (EOFError, ConnectionError):
+            except EOFError, ConnectionError:
                 pass
             finally:
                 self._control.sendall(b"k")

@@ -26,7 +26,7 @@ from skills.contract import Skill
 from skills.tables import KNOWN_TABLES
 
 # The standard library imports these on first use, which in a run would be too late.
-_IMPORTED_LATE = ("_strptime", "encodings.ascii", "encodings.latin_1", "unicodedata")
+_IMPORTED_LATE = ("_strptime", "copy", "encodings.ascii", "encodings.latin_1", "heapq", "unicodedata")
 # `ZoneInfo` reads no file for a zone that something still holds.
 _zones: list[ZoneInfo] = []
 

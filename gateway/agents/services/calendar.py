@@ -2,12 +2,11 @@
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
-from itertools import islice
+from itertools import batched, islice
 
 from sqlmodel import Session, col, select
 
 from gateway.agents.services.service import Service
-from gateway.batches import batched
 from gateway.store.tables import AuthoredPage, Record
 from gateway.store.tables.agents import OPEN_STATUS
 from skills.clinics import CLINICS, slot_key
@@ -41,6 +40,6 @@ def holders_of(session: Session, keys: Collection[str]) -> dict[str, str]:
     return dict(session.exec(booked).all())
 
 
-def _free(session: Session, clinic: str, starts: list[datetime]) -> list[datetime]:
+def _free(session: Session, clinic: str, starts: Collection[datetime]) -> list[datetime]:
     taken = holders_of(session, [slot_key(clinic, start) for start in starts])
     return [start for start in starts if slot_key(clinic, start) not in taken]

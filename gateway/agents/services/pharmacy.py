@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import TypeVar
 
 from connectors.contracts import (
     Citation,
@@ -18,8 +17,6 @@ from gateway.agents.services.service import RefreshableService
 from gateway.store.tables import Version
 from gateway.store.versions import citation_of
 
-T = TypeVar("T")
-
 
 class StoredPharmacy(RefreshableService):
     def current_orders(self) -> list[MedicationOrder]:
@@ -31,7 +28,7 @@ class StoredPharmacy(RefreshableService):
     def doses(self, since: datetime) -> list[Dose]:
         return self._typed("administrations", dose, stamp(since))
 
-    def _typed(self, section: str, read: Callable[[Json, Citation, Resolve], T | None], since: str = "") -> list[T]:
+    def _typed[T](self, section: str, read: Callable[[Json, Citation, Resolve], T | None], since: str = "") -> list[T]:
         with self._read("medications", page=section) as chart:
             versions = chart.versions(Version.at >= since, document="medications", section=section)
             typed = (read(decode(v.content), citation_of(v), chart.resolver(v.source)) for v in versions)

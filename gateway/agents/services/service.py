@@ -7,6 +7,8 @@ from gateway.access.policy import GATEWAY, Principal
 from gateway.store.store import Store
 from gateway.store.tables import Event
 from gateway.sync.charting import Tally
+lazy from gateway.sync.pull.landing import Observer
+lazy from gateway.sync.pull.passes import Wanted, pull
 
 
 class Service:
@@ -28,10 +30,6 @@ class RefreshableService(Service):
         return bool(pulls) and all(pulls)
 
     def _pull(self, source: str, patient: str) -> bool:
-        # The HTTP client and its signing are a sixth of a worker's start, and most runs never pull.
-        from gateway.sync.pull.landing import Observer
-        from gateway.sync.pull.passes import Wanted, pull
-
         tallies: list[Tally] = []
         notices: list[str] = []
         try:

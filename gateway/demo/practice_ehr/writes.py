@@ -6,6 +6,7 @@ from secrets import randbelow, token_urlsafe
 from uuid import uuid4
 
 from pydantic import ValidationError
+lazy from fhir.resources.R4B import get_fhir_model_class
 
 from fhir_mapping.exact_json import Json
 from gateway.demo.practice_ehr.calls import Call
@@ -89,8 +90,6 @@ def _resource_of_type(resource_type: str, body: object) -> Json:
 
 
 def _check_against_model(resource: Json) -> None:
-    from fhir.resources.R4B import get_fhir_model_class
-
     try:
         get_fhir_model_class(resource["resourceType"]).model_validate(resource)
     except ValidationError as error:

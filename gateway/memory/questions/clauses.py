@@ -26,7 +26,7 @@ class Clause:
     intents: set[str] = field(default_factory=set)
     count: int = 1
     periods: list[Period] = field(default_factory=list)
-    anchors: list[tuple[str, "Clause"]] = field(default_factory=list)
+    anchors: list[tuple[str, Clause]] = field(default_factory=list)
     reach: timedelta | None = None
     """How far from its anchor, as in "the six months after"."""
     limits: list[Limit] = field(default_factory=list)
@@ -45,7 +45,7 @@ class Clause:
         """Whether any of these words was typed."""
         return not set(words.split()).isdisjoint(self.typed)
 
-    def absorb(self, other: "Clause") -> None:
+    def absorb(self, other: Clause) -> None:
         """Take over what a clause without a subject said."""
         self.places += other.places
         self.intents |= other.intents

@@ -73,7 +73,7 @@ class Period(NamedTuple):
         """Takes FHIR dates of any precision."""
         return first[:10] <= self.last.isoformat() and last[:10] >= self.first.isoformat()[: len(last)]
 
-    def widened(self) -> "Period":
+    def widened(self) -> Period:
         """Wide enough to hold these days in any time zone."""
         day = timedelta(days=1)
         return Period(max(self.first, date.min + day) - day, min(self.last, date.max - day) + day)
@@ -90,7 +90,7 @@ class Calendar:
         def marked(read: Callable[..., Period], found: re.Match[str]) -> str:
             try:
                 return mark(read(*found.groups()))
-            except (ValueError, OverflowError):
+            except ValueError, OverflowError:
                 raise ChartgateError(found[0], "there is no such date", "write it like 2019-03-02") from None
 
         for pattern, read in self._readings().items():

@@ -66,7 +66,7 @@ class Timing:
             return [Period(last=period.last) for period in self.periods]
         return list(self.periods) or [anchor.period for anchor in self.anchors[:1]]
 
-    def by_period(self) -> list["Timing"]:
+    def by_period(self) -> list[Timing]:
         """So that "the latest in 2019 and 2021" is the latest of each."""
         return [replace(self, periods=[period]) for period in self.periods] or [self]
 

@@ -62,11 +62,11 @@ class Concept(msgspec.Struct, frozen=True, dict=True, eq=False, forbid_unknown_f
         return tuple(map(phrase_of, [*asked, *listed(self.lay), *([] if is_broad else listed(self.also))]))
 
     @property
-    def _leaves(self) -> tuple["Concept", ...]:
+    def _leaves(self) -> tuple[Concept, ...]:
         return (self, *self.members) if self.names else self.members
 
     @cached_property
-    def members(self) -> tuple["Concept", ...]:
+    def members(self) -> tuple[Concept, ...]:
         """All that it covers, however deep."""
         direct = named(self.has, self.table)
         return tuple(dict.fromkeys(leaf for member in direct for leaf in member._leaves))

@@ -156,7 +156,7 @@ def _matches(password_hash: str, password: str) -> bool:
     try:
         with _HASHING:
             return _HASHER.verify(password_hash, password)
-    except (VerificationError, InvalidHashError):
+    except VerificationError, InvalidHashError:
         return False
 
 

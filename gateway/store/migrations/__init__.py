@@ -4,6 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
 from sqlmodel import SQLModel
+lazy from alembic import command, config
 
 from fhir_mapping.errors import ChartgateError
 from gateway.store import tables as tables  # Importing them fills the metadata.
@@ -39,8 +40,6 @@ def migrate(connection: Connection) -> None:
 
 
 def run_migrations(connection: Connection) -> None:
-    from alembic import command, config
-
     lock_format(connection)
     check_format(connection)
     settings = config.Config(attributes={"connection": connection})

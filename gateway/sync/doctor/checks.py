@@ -92,7 +92,7 @@ def _published(http: httpx.Client, jwks_url: str | None, kid: str) -> Check:
     try:
         response = http.get(jwks_url, headers={"Accept": "application/json"})
         is_there = response.is_success and kid in (key.get("kid") for key in response.json()["keys"])
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except httpx.HTTPError, httpx.InvalidURL, ValueError, KeyError, TypeError, AttributeError, RecursionError:
         return Check("key", "failed", f"{jwks_url} gives no JWKS")
     if response.is_redirect:
         return Check("key", "failed", f"{jwks_url} redirects, which EHRs do not follow")

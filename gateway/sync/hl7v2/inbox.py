@@ -1,5 +1,6 @@
 """Takes in HL7 v2 messages. A message, the versions that it makes and the runs that it wakes share one commit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from hashlib import sha256
@@ -81,18 +82,18 @@ class Inbox:
             conversion = refusal
         return Incoming(raw, sha256(raw).digest(), header, settings, conversion)
 
-    def commit(self, batch: list[Incoming]) -> list[Receipt]:
+    def commit(self, batch: Sequence[Incoming]) -> list[Receipt]:
         """A receipt means that the message is durable. One that trips a fault of ours is kept, and costs no other."""
         try:
             return self._store.write(partial(self._take_all, batch))
-        except (StoreUnavailable, Refused):
+        except StoreUnavailable, Refused:
             raise
         except Exception as error:  # noqa: BLE001
             if len(batch) > 1:
                 return [receipt for incoming in batch for receipt in self.commit([incoming])]
             return self._store.write(partial(self._take_all, [replace(batch[0], conversion=_our_fault(error))]))
 
-    def _take_all(self, batch: list[Incoming], transaction: Transaction) -> list[Receipt]:
+    def _take_all(self, batch: Sequence[Incoming], transaction: Transaction) -> list[Receipt]:
         # Senders reuse control ids, so only the same content is a resend.
         rows = transaction.look_up(_RESENT, [incoming.digest for incoming in batch])
         kept = {row.digest: (Kept(row.id, row.event, row.received_at), row.state) for row in rows}

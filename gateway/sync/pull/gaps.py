@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection
 from functools import partial
+from itertools import batched
 
 from fhir_mapping.exact_json import Json
-from gateway.batches import batched
 from gateway.store.records import record_id
 from gateway.store.transaction import Transaction
 from gateway.sync.charting import Charting
@@ -15,7 +15,7 @@ _PREFIX = "chartgate-not-pulled-"
 
 
 def record_gaps(landing: Landing, patients: Collection[str], gaps: Collection[str]) -> None:
-    def record(some: list[str], transaction: Transaction) -> None:
+    def record(some: Collection[str], transaction: Transaction) -> None:
         charting = Charting(transaction, landing.principal, landing.source, is_live=False)
         ids = {patient: record_id(landing.source, patient) for patient in some}
         charting.records.load(ids.values())

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import batched
 
 from sqlalchemy import case
 from sqlmodel import col, select
@@ -16,7 +17,6 @@ from fhir_mapping.outline import Item, Outline, outline
 from fhir_mapping.placement import DOCUMENT_OF_TYPE, NOT_PULLED, RETRACTED, is_deleted
 from fhir_mapping.references import target_of
 from gateway.access.policy import Principal
-from gateway.batches import batched
 from gateway.store.records import record_id
 from gateway.store.store import Store
 from gateway.store.tables import Record, Version

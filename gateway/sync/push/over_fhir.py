@@ -19,6 +19,7 @@ from gateway.access.policy import GATEWAY
 from gateway.store.store import Store
 from gateway.store.tables import Filing, Version
 from gateway.sync.pull.landing import Landing, Observer
+lazy from fhir_mapping.validation import fhir_problems
 
 TYPE_OF_DOCUMENT = {"drafts": "DocumentReference", "alerts": "Flag", "proposals": "Task"}
 _CLOSED_STATUS = {"Flag": "inactive", "Task": "cancelled"}
@@ -32,9 +33,6 @@ class FhirDestination:
         self._client = client
 
     def send(self, item: Approved) -> Written:
-        # The models take a while to load, and most commands file nothing.
-        from fhir_mapping.validation import fhir_problems
-
         resource = self._resource(item)
         if problems := fhir_problems(resource):
             raise Declined(self._type, f"it is not valid FHIR, so it was not sent: {problems[0]}")

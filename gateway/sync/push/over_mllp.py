@@ -11,6 +11,7 @@ from fhir_mapping.note_messages import Addressee, note_message
 from fhir_mapping.notes import Approved
 from gateway.access.policy import GATEWAY
 from gateway.store.store import Store
+lazy from gateway.sync.standards import v2_problems
 
 
 class MllpDestination:
@@ -22,9 +23,6 @@ class MllpDestination:
         self._tls = client_context(**dict(self._to.tls)) if self._to.tls else None
 
     def send(self, item: Approved) -> Written:
-        # hl7apy takes a while to load, and most commands file nothing.
-        from gateway.sync.standards import v2_problems
-
         to = self._to
         addressee = Addressee(to.message, to.application, to.facility, to.authority, to.processing == "production")
         message = note_message(item, addressee, self._patient_numbered(item.patient), self._store.clock())

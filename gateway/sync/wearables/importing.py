@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from itertools import batched
 from pathlib import Path
 from typing import IO
 
@@ -11,7 +12,6 @@ from connectors.wearables.exports import Reader, reader_for
 from fhir_mapping.errors import ChartgateError
 from fhir_mapping.wearables.samples import Item, Setting
 from fhir_mapping.wording import counted
-from gateway.batches import batched
 from gateway.sync.charting import Tally
 from gateway.sync.wearables.readings import ReadingIntake
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from datetime import date, timedelta
 from functools import partial
-from itertools import count
+from itertools import batched, count
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -18,7 +18,6 @@ from fhir_mapping.wearables.samples import UNNAMED_DEVICE, Item, Measurement, No
 from fhir_mapping.wearables.stretches import Marked, Stretch
 from fhir_mapping.wording import one_line
 from gateway.access.policy import Principal
-from gateway.batches import batched
 from gateway.store.records import PatientRecord
 from gateway.store.store import Store
 from gateway.store.tables import Record, Version

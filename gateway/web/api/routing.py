@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 import msgspec
 from fastapi import APIRouter, Response
@@ -10,9 +10,6 @@ from pydantic import BaseModel, ConfigDict
 
 from fhir_mapping.exact_json import Json, encode
 from gateway.store.slices import Slice
-
-T = TypeVar("T")
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Refusal(msgspec.Struct):
@@ -45,7 +42,9 @@ class Api(APIRouter):
     def __init__(self, prefix: str = "/api", tag: str = "") -> None:
         super().__init__(prefix=prefix, tags=[tag] if tag else None, responses=REFUSALS)
 
-    def answering(self, method: str, path: str, *dependencies: Any, name: str = "") -> Callable[[F], F]:
+    def answering[F: Callable[..., Any]](
+        self, method: str, path: str, *dependencies: Any, name: str = ""
+    ) -> Callable[[F], F]:
         """The function is left as it is, for the console to call."""
 
         def register(function: F) -> F:
@@ -88,10 +87,10 @@ def described(generate: Callable[[], Json]) -> Json:
     return document
 
 
-def shaped(row: object, shape: type[T]) -> T:
+def shaped[T](row: object, shape: type[T]) -> T:
     """Just the attributes that the shape names, so that a new column is never published by accident."""
     return msgspec.convert(row, shape, from_attributes=True)
 
 
-def each_of(found: Slice[Any], convert: Callable[[Any], T]) -> Slice[T]:
+def each_of[T](found: Slice[Any], convert: Callable[[Any], T]) -> Slice[T]:
     return Slice(list(map(convert, found.items)), found.next)

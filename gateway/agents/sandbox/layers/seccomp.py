@@ -31,7 +31,7 @@ def compiled_filter() -> ctypes.Array[ctypes.c_char]:
     """The template compiles it once, so that a run has only to load it."""
     try:
         import pyseccomp as seccomp
-    except (ImportError, RuntimeError):
+    except ImportError, RuntimeError:
         raise OSError(errno.ENOENT, "libseccomp is not installed") from None
 
     # Killing, rather than failing the call, means that a skill cannot hide an attempt by catching the error.

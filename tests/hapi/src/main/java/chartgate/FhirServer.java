@@ -70,6 +70,6 @@ public final class FhirServer {
     var jobs = storage.getBean(IJobMaintenanceService.class);
     var timer = new ThreadPoolTaskScheduler();
     timer.initialize();
-    timer.scheduleWithFixedDelay(jobs::runMaintenancePass, Duration.ofMillis(500));
+    timer.scheduleWithFixedDelay(jobs::runActiveJobMaintenancePass, Duration.ofMillis(500));
   }
 }
