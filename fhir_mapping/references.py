@@ -39,6 +39,7 @@ def normalised(reference: str) -> str:
 
 
 def references_in(value: Any) -> Iterator[str]:
+    """With the links from attachments to their content."""
     pending = [value]
     while pending:
         element = pending.pop()
@@ -48,3 +49,5 @@ def references_in(value: Any) -> Iterator[str]:
             pending += element.values()
             if isinstance(reference := element.get("reference"), str):
                 yield reference
+            if isinstance(url := element.get("url"), str) and "Binary/" in url:
+                yield url

@@ -13,7 +13,7 @@ from gateway.store.tables import Version
 
 
 def export_chart(store: Store, principal: Principal, chart: str) -> Iterator[bytes]:
-    """The chart's resources, then the shared ones that they name by id, such as Medications."""
+    """The chart's resources, then the shared ones that they name by id, such as Medications and notes' texts."""
     with store.read_chart(principal, chart, "", page="export") as reader:
         named: dict[tuple[str, str], None] = {}
         exported: set[tuple[str, str]] = set()
@@ -35,9 +35,9 @@ def export_chart(store: Store, principal: Principal, chart: str) -> Iterator[byt
 
 
 def export_shared(store: Store, principal: Principal) -> Iterator[bytes]:
-    """The resources of no patient, such as the directory of practitioners."""
+    """The resources of no patient, such as the directory of practitioners. A Binary names none, but is someone's."""
     with store.read(principal, "other", page="export") as session:
-        query = select(Version).where(Version.record == "", col(Version.current))
+        query = select(Version).where(Version.record == "", Version.type != "Binary", col(Version.current))
         for version in session.exec(query.execution_options(yield_per=500)):
             yield _with_id(version, "id" in decode(version.content))
 

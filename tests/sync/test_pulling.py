@@ -10,6 +10,7 @@ import pytest
 from fhir_mapping.errors import ChartgateError
 from gateway.store.audit import Audit
 from gateway.store.tables import Event, Run
+from gateway.sync.exporting import export_shared
 from gateway.sync.pull import passes
 from gateway.sync.pull.following import Follower
 from gateway.sync.pull.landing import Observer
@@ -225,3 +226,12 @@ def test_oracles_published_responses_load(store, corpus):
     ]
     assert (tally.problems, tally.changed + tally.unchanged) == ([], len(sent))
     assert not any("not valid FHIR" in str(node) for node in crawl(store, "/manifest.md"))
+
+
+@only("epic")
+def test_a_notes_text_is_exported_with_its_chart_and_never_as_shared(site):
+    site.ehr.put(NOTE, ORDER, DRUG)
+    site.pull()
+    (binary,) = site.charted("Binary").values()
+    assert binary["data"] == NOTE["content"][0]["attachment"]["data"]
+    assert [json.loads(line)["resourceType"] for line in export_shared(site.store, OPERATOR)] == ["Medication"]
