@@ -32,6 +32,7 @@ class Audit:
         self._store = store
         self._signer: Signer = store.signer
         own = store.home.checkpoint_file
+        self._other_checkpoints = other_checkpoints
         self._checkpoint_files = [*([own] if own.exists() else []), *other_checkpoints]
 
     def problems(self) -> Iterator[str]:
@@ -75,6 +76,9 @@ class Audit:
             yield f"the chain ends at position {end}, but a checkpoint was written at {last}: its tail is cut off"
         if end and not last:
             yield "the checkpoint file is missing or empty, so a cut-off tail would not show"
+        for file in self._other_checkpoints:
+            if not any(read_checkpoints(file, sizes[file])):
+                yield f"{file} holds no checkpoint; give a checkpoints.log as it was written, not compressed"
 
     def _event_problems(self, connection: Connection, events: Sequence[RowMapping]) -> Iterator[str]:
         fingerprints = defaultdict(list)

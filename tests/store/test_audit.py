@@ -1,3 +1,5 @@
+import gzip
+
 import pytest
 from sqlalchemy import text
 
@@ -76,6 +78,11 @@ def test_another_machines_checkpoints_show_a_tail_that_was_cut_off_here_too(used
     tamper(used_store, f"DELETE FROM events WHERE position = {LAST}")
     used_store.home.checkpoint_file.unlink()
     assert "tail is cut off" in "\n".join(Audit(used_store, [elsewhere]).problems())
+
+
+def test_another_machines_file_that_holds_no_checkpoint_proves_nothing(used_store, tmp_path):
+    (packed := tmp_path / "checkpoints.log.gz").write_bytes(gzip.compress(used_store.home.checkpoint_file.read_bytes()))
+    assert [f"{packed} holds no checkpoint" in problem for problem in Audit(used_store, [packed]).problems()] == [True]
 
 
 def test_half_a_checkpoint_left_by_a_full_disk_is_no_tampering(used_store):
