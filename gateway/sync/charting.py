@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from fhir_mapping.errors import ChartgateError
-from fhir_mapping.exact_json import Json, decode, encode
+from fhir_mapping.exact_json import Json, decode, encode, is_reordering
 from fhir_mapping.outline import Outline, outline
 from gateway.access.policy import Principal
 from gateway.store.records import PatientRecord, Records
@@ -68,7 +68,8 @@ class Charting:
         stored = self.versions.history(type, id).base
         if not (resource := revise(decode(stored) if stored else None)):
             return False
-        revised = outline(resource, encode(resource), f"{type}/{id}")
+        content = encode(resource)
+        revised = outline(resource, stored if is_reordering(content, stored) else content, f"{type}/{id}")
         revised.as_of, revised.aliases = as_of, aliases
         return self.add(revised, record)
 

@@ -67,6 +67,25 @@ def test_the_latest_report_wins_in_any_order_and_on_replay(store, clock, order):
     assert list(Audit(store).problems()) == []
 
 
+def test_a_replay_or_a_second_sending_of_a_flagged_result_changes_nothing(store, clock):
+    (first,) = receive(store, oru(clock.now, flag="HH"))
+    (second,) = receive(store, oru(clock.now, flag="HH", control_id="again"))
+    assert (second.tally.changed, replay(store, OPERATOR, first.message, None, None).tally.changed) == (0, 0)
+
+
+def test_one_more_digit_is_a_change(store, clock):
+    receive(store, oru(clock.now, "4.5"), oru(clock.now, "4.50"))
+    assert values(store, "1001") == ["4.50"]
+
+
+def test_a_replay_that_is_refused_leaves_a_charted_message_charted(store, clock):
+    first, _ = receive(store, oru(clock.now), oru(clock.now, patient_segment=pid("1002")))
+    assert "none of its record numbers" in str(
+        replay(store, OPERATOR, first.message, None, find_chart(store, "1002")).problem
+    )
+    assert [(each.state, each.problem) for each in rows(store, Message)] == [("charted", "")] * 2
+
+
 def test_a_late_update_does_not_undo_a_later_confirmation(store, clock):
     def update(minute, born):
         return hl7("ADT^A08", clock.now + timedelta(minutes=minute), pid(born=born))

@@ -109,6 +109,9 @@ class Inbox:
             return Receipt(earlier.id, incoming.header, earlier_state, None, unchanged)
         state, outcome = _plan(charting, self._store.settings, incoming)
         problem = outcome if isinstance(outcome, ChartgateError) else None
+        if earlier and earlier_state == "charted" and problem:
+            refusal = ChartgateError("it was left as it is", str(problem))
+            return Receipt(earlier.id, incoming.header, earlier_state, refusal, Tally())
         message = earlier or self._keep(charting.transaction, incoming, state, problem)
         kept[incoming.digest] = message, state
         tally, remarks = Tally(), set[str]()
