@@ -102,6 +102,30 @@ def test_an_amendment_is_a_new_note_and_a_correction_calls_for_one(site, approve
     assert not any(each.awaits_review for each in notes(site.store))
 
 
+@pytest.fixture
+def early_amendment(site, approved, monkeypatch):
+    """Approved while the note that it amends is stuck in the outbox."""
+    fail_once(monkeypatch, Declined("the EHR", "no"))
+    assert states(site, approved, 1) == ["declined"]
+    amendment = amend(site.store, CLINICIAN, approved, "The sample was haemolysed.")
+    approve(site.store, CLINICIAN, "drafts", amendment, ON_THE_VISIT)
+    assert (states(site, amendment), texts(site)) == (["waiting", "waiting"], [])
+    return amendment
+
+
+@only("plain")
+def test_an_amendment_is_filed_only_after_its_note(site, approved, early_amendment):
+    intervene(site.store, OPERATOR, approved, None)
+    assert states(site, early_amendment)[-1] == "filed"
+    assert ["haemolysed" in text for text in texts(site)] == [False, True]
+
+
+@only("plain")
+def test_the_amendment_of_a_rejected_note_comes_back_for_review(site, approved, early_amendment):
+    reject(site.store, CLINICIAN, "drafts", approved)
+    assert (states(site, early_amendment, 1), texts(site)) == (["returned"], [])
+
+
 @only("epic")
 def test_the_encounter_is_confirmed_never_guessed(site, note):
     for approval in (Approval(), Approval(encounter="someone-elses")):

@@ -28,6 +28,7 @@ DUE_STATES = ("waiting", "sending", "unknown", "closing")
 # Longer than an attempt can take, so a filing still `sending` after this has lost its sender.
 SENDING_LIMIT = timedelta(minutes=15)
 LONGEST_WAIT = timedelta(minutes=15)
+AMENDMENT_WAIT = timedelta(seconds=10)
 RESTORED = "restored"
 """Marks the last restore with an event's id. A page older than that may have been filed in the time that was lost."""
 
@@ -98,10 +99,26 @@ def _claim(page_id: str, transaction: Transaction) -> tuple[Filing, Approved, st
     if filing.state == "waiting" and (reason := why_stale(transaction.session, filing, page)):
         _return_for_review(transaction, filing, page, reason)
         return None
+    if filing.state == "waiting" and page.key.startswith(AMENDS) and _hold_amendment(transaction, filing, page):
+        return None
     move(transaction, GATEWAY, filing, {"waiting": "sending", "sending": "unknown"}.get(filing.state, filing.state))
     filing.attempts += 1
     filing.due_at = stamp(transaction.moment + SENDING_LIMIT)
     return filing, _approved(transaction, filing, page), chart_of(transaction.session, page.record)
+
+
+def _hold_amendment(transaction: Transaction, filing: Filing, page: AuthoredPage) -> bool:
+    """Whether it had to be held. Filed before its note, it would leave the wrong one as the EHR's last word."""
+    note = page.key.removeprefix(AMENDS)
+    original = transaction.session.get(Filing, note)
+    if original is None or original.state == "closed":
+        _return_for_review(transaction, filing, page, f"the note that it amends, {note}, was never filed")
+    elif original.state != "filed":
+        filing.problem = f"it waits for the note that it amends, {note}"
+        filing.due_at = stamp(transaction.moment + AMENDMENT_WAIT)
+    else:
+        return False
+    return True
 
 
 def _approved(transaction: Transaction, filing: Filing, page: AuthoredPage) -> Approved:
