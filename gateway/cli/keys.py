@@ -5,9 +5,17 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli.terminal import open_store, print_json, print_table
+from gateway.cli.terminal import notify, open_store, print_json, print_table
 lazy from gateway.home import Home
-lazy from gateway.sync.client_keys import PUBLISHED_BEFORE_USE, client_keys, create_key, jwks, retire_key, signing_key
+lazy from gateway.sync.client_keys import (
+    PUBLISHED_BEFORE_USE,
+    client_keys,
+    create_key,
+    jwks,
+    retire_key,
+    retire_waiting_keys,
+    signing_key,
+)
 
 commands = typer.Typer()
 keys = typer.Typer(help="Make, publish and rotate the keys for signing in to EHRs.", no_args_is_help=True)
@@ -29,6 +37,8 @@ def create(
         is_at_once = now or not client_keys(store.home)
         signs_from = store.clock() if is_at_once else store.clock() + PUBLISHED_BEFORE_USE
         made = create_key(store.home, algorithm.value, signs_from)
+        for kid in retire_waiting_keys(store.home, store.clock()) if now else ():
+            notify(f"Key {kid}, which had yet to sign, is deleted.")
     when = "now" if is_at_once else "before then"
     print(f"Key {made.key.kid} signs from {signs_from:%Y-%m-%d %H:%M} UTC. Publish `chartgate keys jwks` {when}.")
 

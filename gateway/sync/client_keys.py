@@ -60,6 +60,14 @@ def retire_key(home: Home, kid: str, now: datetime) -> None:
     (home.folder("keys") / f"{kid}.json").unlink()
 
 
+def retire_waiting_keys(home: Home, now: datetime) -> list[str]:
+    """Their ids. After a leak, a key that was waiting its turn must not take over from the new one."""
+    waiting = [str(each.key.kid) for each in client_keys(home) if each.signs_from > now]
+    for kid in waiting:
+        retire_key(home, kid, now)
+    return waiting
+
+
 def jwks(home: Home) -> Json:
     return {"keys": [key.key.as_dict(private=False) for key in client_keys(home)]}
 

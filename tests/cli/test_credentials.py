@@ -30,7 +30,7 @@ def test_a_key_is_published_before_it_signs_and_cannot_be_retired_while_it_does(
     assert "this key is signing" in chartgate("keys", "retire", first, status=1).stderr
     urgent = create("--now")
     chartgate("keys", "retire", first)
-    assert (published(), signing()) == ({tomorrows, urgent}, [urgent])
+    assert (published(), signing()) == ({urgent}, [urgent])
 
 
 def test_a_token_works_until_it_is_revoked_and_is_never_shown_again(chartgate, store):
@@ -40,6 +40,7 @@ def test_a_token_works_until_it_is_revoked_and_is_never_shown_again(chartgate, s
     assert (bearer.may("read", "outbox"), bearer.may("file", "outbox")) == (True, False)
     chartgate("tokens", "revoke", "dashboard")
     assert bearer_of(store, secret) is None
+    assert "the name is empty" in chartgate("tokens", "create", " ", status=1).stderr
     assert "no token has this name" in chartgate("tokens", "revoke", "dashboard", status=1).stderr
 
 

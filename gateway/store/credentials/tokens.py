@@ -32,6 +32,8 @@ def issue_token(
 ) -> str:
     check_binding([role], record)
     secret, name = "cg_" + secrets.token_urlsafe(32), one_line(name)
+    if not name:
+        raise ChartgateError("the token", "the name is empty", "the audit trail needs one")
 
     def issue(transaction: Transaction) -> None:
         transaction.write(
