@@ -2,6 +2,7 @@
 
 import gzip
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from importlib.resources.abc import Traversable
@@ -26,11 +27,12 @@ class DemoPatient:
 
 
 def seed(base_url: str) -> list[DemoPatient]:
-    """Load each patient in one transaction. The ids are the fixtures' own, so seeding again changes nothing."""
+    """Load each patient in one transaction, so one whom the server already has is there whole."""
     patients = []
     with httpx.Client(headers=FHIR_HEADERS, timeout=TIMEOUT, trust_env=False) as client:
         for patient, entries in fixtures():
-            _send(client, base_url, patient.fixture, as_transaction(entries))
+            if not _has(client, base_url, patient.resource["id"]):
+                _send(client, base_url, patient.fixture, as_transaction(entries))
             patients.append(patient)
     return patients
 
@@ -59,6 +61,13 @@ def as_transaction(entries: list[Json]) -> Json:
 
 def _put(resource: Json) -> Json:
     return {"method": "PUT", "url": f"{resource['resourceType']}/{resource['id']}"}
+
+
+def _has(client: httpx.Client, base_url: str, id: str) -> bool:
+    """Whatever goes wrong here does so again in sending, which reports it."""
+    with suppress(httpx.HTTPError, httpx.InvalidURL):
+        return json_in(client.get(f"{base_url}/Patient/{id}")).get("id") == id
+    return False
 
 
 def _send(client: httpx.Client, base_url: str, fixture: str, transaction: Json) -> None:

@@ -148,7 +148,7 @@ def test_a_change_of_name_is_not_a_stranger(store):
 
 def test_a_bad_line_is_named_and_the_rest_loads(store, tmp_path):
     bad = [b'{"resourceType": "Observation", "id"', b"[1]", b'{"id": "x"}', b'{"resourceType":"Basic","id":"a/b"}']
-    bad += [b'{"resourceType":"Basic","text":"caf\xe9"}', b'{"resourceType":"Basic","a":' + b"[" * 9999, b"", b"  "]
+    bad += [b'{"resourceType":"Basic","text":"caf\xe9"}', b'{"resourceType":"Basic","a":' + b"[" * 400_000, b"", b"  "]
     (file := tmp_path / "mixed.ndjson").write_bytes(ndjson(potassium()) + b"\n".join(bad) + b"\n" + ndjson(patient()))
     tally = import_paths(store, file)
     assert (tally.changed, values(store, "ada")) == (2, ["4.1"])

@@ -71,12 +71,12 @@ def test_no_entity_is_expanded_or_fetched(tmp_path, declared):
         ("a.xml", lambda: "<HealthData>" + "<a>" * 40, "nested over 32 deep"),
         ("a.xml", lambda: '<HealthData><Record type="' + "x" * 5 * 2**20, "a tag of over 4 MiB"),
         ("a.xml", lambda: "<HealthData>" + "".join(f"<a{n}/>" for n in range(1001)), "1,000 different names"),
-        ("a.json", lambda: '[{"schema_id":' + "[" * 50_000, "nested too deeply"),
-        ("a.csv", lambda: "date,pulse\n" + "2026-01-01,70\n" * 10_000, "split it"),
+        ("a.json", lambda: '[{"schema_id":' + "[" * 400_000, "nested too deeply"),
+        ("a.csv", lambda: "date,pulse\n" + "2026-01-01,70\n" * 40_000, "split it"),
     ],
 )
 def test_what_is_past_a_limit_is_refused(tmp_path, monkeypatch, name, text, cause):
-    monkeypatch.setattr(exports, "MAX_TEXT_BYTES", 100_000)
+    monkeypatch.setattr(exports, "MAX_TEXT_BYTES", 2**19)
     (problem,) = read(saved(tmp_path, text(), name)).problems
     assert cause in problem
 

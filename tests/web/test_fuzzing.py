@@ -28,6 +28,7 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_descriptio
         f'[[operations]]\ninclude-path-regex = "^{prefix}"\nparameters = {{ "path.id" = "{id}" }}\n'
         for prefix, id in real.items()
     )
+    settings += '[[operations]]\ninclude-path-regex = "/monitoring$"\nparameters = { "body.is_on" = true }\n'
     (tmp_path / "schemathesis.toml").write_text(settings)
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{ward.url}/openapi.json", "--checks", CHECKS]
     command += ["--seed", "1", "--max-examples", "10", "--phases", "fuzzing", "--no-color"]
