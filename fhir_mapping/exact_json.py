@@ -18,4 +18,4 @@ _encode_sorted = msgspec.json.Encoder(decimal_format="number", order="sorted").e
 
 def is_reordering(one: bytes, other: bytes) -> bool:
     """Whether two compact texts say the same, digit for digit, whatever the order of their elements."""
-    return len(one) == len(other) and _encode_sorted(decode(one)) == _encode_sorted(decode(other))
+    return one == other or (len(one) == len(other) and _encode_sorted(decode(one)) == _encode_sorted(decode(other)))
