@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from fhir_mapping.errors import ChartgateError
 from gateway.cli.terminal import notify, open_store, operator, print_table
-lazy from fhir_mapping.errors import ChartgateError
 lazy from gateway.store.credentials.accounts import (
     add_account,
     list_accounts,

@@ -8,7 +8,6 @@ from gateway.cli.terminal import AsJson, clinician, open_store, operator
 lazy from gateway.agents.last_resort import raise_overdue
 lazy from gateway.cli.review_output import file_and_tell, print_authored, print_filings, print_page
 lazy from gateway.review import approving
-lazy from gateway.review.approving import Approval, approve, close
 lazy from gateway.review.authored import list_authored, show_authored
 lazy from gateway.review.filings import intervene, list_filings
 
@@ -106,7 +105,7 @@ def resolve(id: Id, name: Clinician) -> None:
 def flag(id: Id, name: Clinician, version: VersionRead = None, target: Target = None) -> None:
     """Show an alert in the EHR, as a Flag."""
     with open_store() as store:
-        approve(store, clinician(name), "alerts", id, Approval(version, target))
+        approving.approve(store, clinician(name), "alerts", id, approving.Approval(version, target))
         file_and_tell(store, "alerts", id)
 
 
@@ -131,5 +130,5 @@ def settle(
 
 def _close(document: str, id: str, name: str) -> None:
     with open_store() as store:
-        close(store, clinician(name), document, id)
+        approving.close(store, clinician(name), document, id)
         file_and_tell(store, document, id)

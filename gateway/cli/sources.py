@@ -1,8 +1,8 @@
 """Commands that set up a FHIR source and find out what is wrong with one."""
 
 from enum import StrEnum
+from itertools import chain
 from typing import Annotated
-lazy from itertools import chain
 
 import typer
 

@@ -1,8 +1,8 @@
 """Commands on data from patients' own devices."""
 
+from datetime import tzinfo
 from pathlib import Path
 from typing import Annotated
-lazy from datetime import tzinfo
 
 import typer
 
